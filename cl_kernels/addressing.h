@@ -1,0 +1,49 @@
+// Where elements lie. Both types arrive as defines, which the compiler folds, or as arguments.
+
+#include "base.h"
+
+// A tensor as rows that run on from plane to plane:
+// (offset of the first element, row stride, rows in a plane, cross-plane padding).
+//
+//     . . . . . .   top
+//     . 0 0 0 0 .
+//     . 1 1 1 1 .
+//     . . . . . .   bottom  }  the cross-plane padding is
+//     . . . . . .   top     }  bottom + top rows
+//     . 2 2 2 2 .
+//     . 3 3 3 3 .
+//     . . . . . .   bottom
+typedef int4 Planes;
+
+// `row` may be negative, or past the plane's last, to reach into the padding.
+INLINE index_t row_in_plane(Planes planes, index_t plane, index_t row) {
+    return planes.s0 + (plane * (planes.s2 + planes.s3) + row) * planes.s1;
+}
+
+// `row` counts through all planes.
+INLINE index_t row_across_planes(Planes planes, uint row) {
+    const uint planes_crossed = row / (uint)planes.s2;
+    return planes.s0 + (index_t)(row + planes_crossed * planes.s3) * planes.s1;
+}
+
+// Any strided view: (extent, stride) pairs, innermost first, with the offset in the last field.
+// The outermost axis needs no extent, so a zero there ends the list.
+typedef int16 Walk;
+
+// Where the walk's i-th element lies.
+INLINE index_t walk_to(Walk walk, uint i) {
+    index_t offset = walk.sf;
+    UNROLL for (int axis = 0; axis < 6; axis++) {
+        if (walk.s0 == 0)
+            break;
+        offset += (index_t)(i % (uint)walk.s0) * walk.s1;
+        i /= (uint)walk.s0;
+        walk = walk.s23456789abcdefff;
+    }
+    return offset + (index_t)i * walk.s1;
+}
+
+// The distance between neighbours on the innermost axis.
+INLINE int walk_step(Walk walk) {
+    return walk.s1;
+}

@@ -1,0 +1,83 @@
+// How every GEMM variant reads its operands, for BATCHES products of (M x K) by (K x N).
+//
+// The left side's loader is named by LHS_LOADER. Each gives:
+//   Row, lhs_row(batch, m)     what is worked out once for a row
+//   lhs_tap(row, tap)          where a row's tap starts, or IN_PADDING for a tap of zeros
+//   LHS_PARAMS, LHS_ARGS       its buffers
+// A row is LHS_TAPS taps of LHS_RUN elements, LHS_STEP apart. A convolution's taps are the pixels
+// under its filter; a plain matrix has one.
+//
+// The right side is in panels of RHS_PANEL columns; a matrix read in place is a single panel.
+
+#include "addressing.h"
+#include "sums.h"
+
+#define IN_PADDING (-1)
+#define LHS_RUN (K / LHS_TAPS)
+
+#define LHS_MATRIX 1
+#define LHS_IMAGE 2
+#define LHS_INTERLEAVED 3
+
+#if LHS_LOADER == LHS_MATRIX
+// A matrix in place. Its rows run on across padded planes (GEMM3D), so a tile may straddle two.
+typedef struct {
+    index_t batch;
+    int m;
+} Row;
+
+INLINE Row lhs_row(int batch, int m) {
+    return (Row){walk_to(LHS_BATCHES, batch), m};
+}
+
+INLINE index_t lhs_tap(Row row, int tap) {
+#  ifdef LHS_TRANSPOSED_M
+    return row.batch + row_in_plane(LHS, row.m / LHS_TRANSPOSED_M, 0) + row.m % LHS_TRANSPOSED_M;
+#  else
+    return row.batch + row_across_planes(LHS, row.m * LHS_TAPS + tap);
+#  endif
+}
+
+#elif LHS_LOADER == LHS_INTERLEAVED
+// Panels of LHS_PANEL rows from pack_panels.cl: the rows of a tile are neighbours.
+typedef index_t Row;
+
+INLINE Row lhs_row(int batch, int m) {
+    return row_in_plane(LHS, batch * CEIL_DIV(M, LHS_PANEL) + m / LHS_PANEL, 0) + m % LHS_PANEL;
+}
+
+INLINE index_t lhs_tap(Row row, int tap) {
+    return row;
+}
+
+#elif LHS_LOADER == LHS_IMAGE
+// Implicit im2col: a row is the patch of an NHWC image under one output pixel, and a batch is
+// one group of channels.
+#  include "sliding.h"
+
+typedef struct {
+    index_t first_tap;
+    int y, x;
+} Row;
+
+INLINE Row lhs_row(int batch, int m) {
+    const Corner at = corner_of(m);
+    return (Row){pixel_nhwc(at.image, at.y, at.x) + batch * LHS_RUN, at.y, at.x};
+}
+
+INLINE index_t lhs_tap(Row row, int tap) {
+    const int dy = (uint)tap / FILTER_X * DILATION_Y, dx = (uint)tap % FILTER_X * DILATION_X;
+    const index_t at = row.first_tap + pixel_nhwc(0, dy, dx) - pixel_nhwc(0, 0, 0);
+    return has_row(row.y + dy) && has_column(row.x + dx) ? at : IN_PADDING;
+}
+#endif
+
+// Where element (0, n) of the right side lies. Successive k are RHS_STEP apart. A tile that
+// overhangs the stored RHS_COLUMNS reads the last vector again, and its sums are never stored.
+#define RHS_STEP (RHS.s1)
+
+INLINE index_t rhs_column(int batch, int n) {
+    const uint column = min(n, RHS_COLUMNS - VEC);
+    return walk_to(RHS_BATCHES, batch) + row_in_plane(RHS, column / RHS_PANEL, 0) +
+           column % RHS_PANEL;
+}

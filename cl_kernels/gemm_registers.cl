@@ -1,0 +1,151 @@
+// GEMM without local memory: the NATIVE and INTERLEAVED variants, and their Bifrost forms.
+//
+// A tile of TILE_M rows by TILE_VECS vectors stays in registers for the whole of K. For each k,
+// one row of the right side is multiplied by each row's left value:
+//
+//                   [ b0 | b1 ]
+//          a0       [ s  | s  ]
+//          a1       [ s  | s  ]      s += a * b
+//          ..       [ .. | .. ]
+//
+// A work-item computes a block of BLOCK_M x BLOCK_N, one column of tiles after another, so that
+// the right side's panel stays in cache. On a GPU the block is a single tile.
+//
+// Defines: those of gemm_operands.h and gemm_epilogue.h, and
+//   K_UNROLL       the values of k in one pass of the inner loop
+//   VECTOR_LHS     1 to load the left side by vectors, 0 to broadcast it from memory
+//   SCALAR_FMA     1 for one fma a lane, which suits Bifrost's scalar units
+
+#include "gemm_epilogue.h"
+#include "gemm_operands.h"
+#include "window.h"
+
+#define TILE_N (TILE_VECS * VEC)
+
+// Taps in the convolution padding read a run of zeros, which keeps branches out of the inner loop.
+#if LHS_HAS_PADDING
+#  define LHS_PARAMS INPUT(LHS_T) lhs, INPUT(LHS_T) zeros
+#  define LHS_ARGS lhs, zeros
+#  define LHS_RUN_AT(tap_start) ((tap_start) == IN_PADDING ? zeros : lhs + (tap_start))
+#else
+#  define LHS_PARAMS INPUT(LHS_T) lhs
+#  define LHS_ARGS lhs
+#  define LHS_RUN_AT(tap_start) (lhs + (tap_start))
+#endif
+
+typedef const global BITS(LHS_T) * LeftRun;
+
+INLINE sum_vec multiply_add(sum_t a, sum_vec b, sum_vec sums) {
+#if SCALAR_FMA
+    SumLanes result = {sums};
+    const SumLanes factor = {b};
+    UNROLL for (int i = 0; i < VEC; i++) {
+        result.lane[i] = fma(a, factor.lane[i], result.lane[i]);
+    }
+    return result.all;
+#else
+    return a * b + sums;
+#endif
+}
+
+// Four neighbours of the left side, in one load.
+INLINE void load_quad(sum_t quad[4], LeftRun from) {
+    const union {
+        VECTOR(BITS(LHS_T), 4) all;
+        BITS(LHS_T) lane[4];
+    } bits = {vload4(0, from)};
+    UNROLL for (int i = 0; i < 4; i++) {
+        quad[i] = ((SumLanes){AS_FACTOR(LHS_T, (VEC_BITS(LHS_T))bits.lane[i])}).lane[0];
+    }
+}
+
+// The left values of the tile's rows at k to k + depth, where depth is 1 or 4.
+INLINE void load_left(sum_t a[TILE_M][4], const LeftRun left[TILE_M], index_t k, const int depth) {
+    sum_t quad[4];
+    UNROLL for (int i = 0; i < TILE_M; i++) {
+        if (VECTOR_LHS && LHS_STEP == 1 && depth == 4) {
+            load_quad(a[i], left[i] + k);
+            continue;
+        }
+        UNROLL for (int d = 0; d < depth; d++) {
+            if (VECTOR_LHS && LHS_LOADER == LHS_INTERLEAVED && TILE_M == 4) {
+                load_quad(quad, left[0] + (k + d) * LHS_STEP);
+                a[i][d] = quad[i % 4];
+            } else {
+                a[i][d] = LOAD_SCALAR_FACTOR(LHS_T, left[i] + (k + d) * LHS_STEP);
+            }
+        }
+    }
+}
+
+INLINE void accumulate(sum_vec sums[TILE_M][TILE_VECS], const LeftRun left[TILE_M], INPUT(T) right,
+                       const index_t columns[TILE_VECS], index_t k, const int depth) {
+    sum_t a[TILE_M][4];
+    load_left(a, left, k, depth);
+    UNROLL for (int d = 0; d < depth; d++) {
+        sum_vec b[TILE_VECS];
+        UNROLL for (int j = 0; j < TILE_VECS; j++) {
+            b[j] = AS_FACTOR(T, LOAD_BITS(T, right + (k + d) * RHS_STEP + columns[j], RHS_ALIGNED));
+        }
+        UNROLL for (int i = 0; i < TILE_M; i++) {
+            UNROLL for (int j = 0; j < TILE_VECS; j++) {
+                sums[i][j] = multiply_add(a[i][d], b[j], sums[i][j]);
+            }
+        }
+    }
+}
+
+INLINE void compute_tile(LHS_PARAMS, INPUT(T) rhs, EPILOGUE_PARAMS, int batch, int m, int n) {
+    // A ragged tile computes its last row again, and stores it once.
+    Row rows[TILE_M];
+    UNROLL for (int i = 0; i < TILE_M; i++) {
+        rows[i] = lhs_row(batch, M % TILE_M == 0 ? m + i : min(m + i, M - 1));
+    }
+    const index_t first_column = rhs_column(batch, n);
+    index_t columns[TILE_VECS];
+    UNROLL for (int j = 0; j < TILE_VECS; j++) {
+        const bool whole = RHS_PANEL % TILE_N == 0;
+        columns[j] = whole ? j * VEC : rhs_column(batch, n + j * VEC) - first_column;
+    }
+
+    sum_vec sums[TILE_M][TILE_VECS];
+    UNROLL for (int i = 0; i < TILE_M * TILE_VECS; i++) {
+        sums[i / TILE_VECS][i % TILE_VECS] = 0;
+    }
+    for (int tap = 0; tap < LHS_TAPS; tap++) {
+        LeftRun left[TILE_M];
+        UNROLL for (int i = 0; i < TILE_M; i++) {
+            left[i] = LHS_RUN_AT(lhs_tap(rows[i], tap));
+        }
+        INPUT(T) right = rhs + first_column + (index_t)tap * LHS_RUN * RHS_STEP;
+        const int depth = VECTOR_LHS && K_UNROLL % 4 == 0 ? 4 : 1;
+        index_t k = 0;
+        UNROLL_BY(1) for (; k + K_UNROLL <= LHS_RUN; k += K_UNROLL) {
+            UNROLL for (int u = 0; u < K_UNROLL; u += depth) {
+                accumulate(sums, left, right, columns, k + u, depth);
+            }
+        }
+        UNROLL for (int u = 0; u < LHS_RUN % K_UNROLL; u++) {
+            accumulate(sums, left, right, columns, k + u, 1);
+        }
+    }
+
+    UNROLL for (int i = 0; i < TILE_M; i++) {
+        UNROLL for (int j = 0; j < TILE_VECS; j++) {
+            if ((M % TILE_M == 0 || m + i < M) && (N % TILE_N == 0 || n + j * VEC < N))
+                finish(EPILOGUE_ARGS, widen(sums[i][j]), batch, m + i, n + j * VEC);
+        }
+    }
+}
+
+kernel void gemm_registers(LHS_PARAMS, INPUT(T) rhs, EPILOGUE_PARAMS) {
+    if (!in_window(WINDOW, get_global_id(0)))
+        return;
+    const int4 block = window_step(WINDOW, get_global_id(0));
+    const int n_end = min((block.x + 1) * BLOCK_N, N), m_end = min((block.y + 1) * BLOCK_M, M);
+    UNROLL_BY(1) for (int n = block.x * BLOCK_N; n < n_end; n += TILE_N) {
+        UNROLL_BY(1) for (int m = block.y * BLOCK_M; m < m_end; m += TILE_M) {
+            compute_tile(LHS_ARGS, rhs, EPILOGUE_ARGS, block.z, m, n);
+        }
+    }
+}

@@ -1,0 +1,90 @@
+// How a work-group shares out the fetching of a TILE_M x TILE_K left tile and a TILE_K x TILE_N
+// right tile. Both are cut into chunks of one vector, which the GROUP_SIZE work-items take in
+// turn, so that neighbouring work-items read neighbouring memory. Past K, both sides are zero.
+
+#include "gemm_operands.h"
+
+#define LEFT_SHARE CEIL_DIV(TILE_M *TILE_K / VEC, GROUP_SIZE)
+#define RIGHT_SHARE CEIL_DIV(TILE_K *TILE_N / VEC, GROUP_SIZE)
+
+// The (vector, row) within its tile of a work-item's i-th chunk. The row may be past the last.
+INLINE int2 left_chunk(uint item, int i) {
+    const uint chunk = item + i * GROUP_SIZE;
+    return (int2)(chunk % (TILE_K / VEC), chunk / (TILE_K / VEC));
+}
+
+INLINE int2 right_chunk(uint item, int i) {
+    const uint chunk = item + i * GROUP_SIZE;
+    return (int2)(chunk % (TILE_N / VEC), chunk / (TILE_N / VEC));
+}
+
+// Where a work-item's chunks come from, worked out before the loop over K.
+typedef struct {
+    Row left[LEFT_SHARE];
+    index_t right[RIGHT_SHARE];
+} Sources;
+
+typedef struct {
+    Stored left[LEFT_SHARE], right[RIGHT_SHARE];
+} Fetched;
+
+INLINE Sources sources_of(int batch, int m0, int n0, uint item) {
+    Sources sources;
+    UNROLL for (int i = 0; i < LEFT_SHARE; i++) {
+        sources.left[i] = lhs_row(batch, min(m0 + left_chunk(item, i).y, M - 1));
+    }
+    UNROLL for (int i = 0; i < RIGHT_SHARE; i++) {
+        sources.right[i] = rhs_column(batch, n0 + right_chunk(item, i).x * VEC);
+    }
+    return sources;
+}
+
+// Where element k of a row lies, or IN_PADDING if it is zero.
+INLINE index_t lhs_element(Row row, uint k) {
+    const index_t start = lhs_tap(row, LHS_TAPS == 1 ? 0 : k / LHS_RUN);
+    const bool is_zero = (LHS_HAS_PADDING && start == IN_PADDING) || (K % TILE_K != 0 && k >= K);
+    return is_zero ? IN_PADDING : start + (index_t)(LHS_TAPS == 1 ? k : k % LHS_RUN) * LHS_STEP;
+}
+
+// Whether every chunk of the left side is one vector of neighbours.
+#define LHS_IN_CHUNKS (LHS_STEP == 1 && LHS_RUN % VEC == 0)
+#define LHS_MAY_BE_ZERO (LHS_HAS_PADDING || K % TILE_K != 0)
+
+INLINE Stored left_chunk_at(INPUT(LHS_T) lhs, Row row, int k) {
+    union {
+        VEC_BITS(LHS_T) all;
+        BITS(LHS_T) lane[VEC];
+    } bits = {0};
+    if (LHS_IN_CHUNKS) {
+        const index_t at = lhs_element(row, k);
+        if (!LHS_MAY_BE_ZERO || at != IN_PADDING)
+            bits.all = LOAD_BITS(LHS_T, lhs + at, LHS_ALIGNED);
+    } else {
+        UNROLL for (int i = 0; i < VEC; i++) {
+            const index_t at = lhs_element(row, k + i);
+            if (!LHS_MAY_BE_ZERO || at != IN_PADDING)
+                bits.lane[i] = lhs[at];
+        }
+    }
+#if LHS_CONVERTS
+    return ENCODE(T, DECODE(LHS_T, bits.all));
+#else
+    return bits.all;
+#endif
+}
+
+INLINE void fetch(Fetched *fetched, INPUT(LHS_T) lhs, INPUT(T) rhs, const Sources *sources,
+                  uint item, int k0) {
+    UNROLL for (int i = 0; i < LEFT_SHARE; i++) {
+        const int2 at = left_chunk(item, i);
+        if (at.y < TILE_M)
+            fetched->left[i] = left_chunk_at(lhs, sources->left[i], k0 + at.x * VEC);
+    }
+    UNROLL for (int i = 0; i < RIGHT_SHARE; i++) {
+        const int row = right_chunk(item, i).y, k = k0 + row;
+        fetched->right[i] = 0;
+        if (row < TILE_K && (K % TILE_K == 0 || k < K))
+            fetched->right[i] =
+                LOAD_BITS(T, rhs + sources->right[i] + (index_t)k * RHS_STEP, RHS_ALIGNED);
+    }
+}

@@ -1,0 +1,115 @@
+// GEMM through local memory: the TILED variant, for desktop GPUs.
+//
+// A work-group computes TILE_M x TILE_N, TILE_K values of k at a time. While it multiplies one
+// pair of local tiles, the next pair is on its way from global memory into the other buffer.
+//
+// A work-item sums ITEM_M rows by ITEM_VECS vectors, spread over the tile so that neighbouring
+// work-items read neighbouring local memory:
+//
+//                 0 1 2 3 0 1 2 3
+//                 4 5 6 7 4 5 6 7       the vectors of a tile,
+//                 0 1 2 3 0 1 2 3       marked with their work-item
+//                 4 5 6 7 4 5 6 7
+//
+// A skinny product has too few outputs to keep a GPU busy, so SLICES such teams each take a part
+// of every TILE_K. Their sums are added in the order of the slices, the same on every run.
+//
+// Defines: those of gemm_operands.h and gemm_epilogue.h. VEC is 4.
+
+#include "gemm_epilogue.h"
+#include "gemm_staging.h"
+#include "window.h"
+
+#define TEAM_M (TILE_M / ITEM_M)
+#define TEAM_N (TILE_N / VEC / ITEM_VECS)
+#define SLICE_K (TILE_K / SLICES)
+
+// One spare vector a row puts successive rows of the left tile in different banks.
+#define LEFT_STRIDE (TILE_K / VEC + 1)
+#define LEFT_SIZE (TILE_M * LEFT_STRIDE)
+#define STAGE_SIZE (LEFT_SIZE + TILE_K * TILE_N / VEC)
+#define PARTIALS_SIZE (SLICES > 1 ? SLICES * TILE_M * TILE_N / VEC : 0)
+
+INLINE void stash(local sum_vec *stage, const Fetched *fetched, int item) {
+    UNROLL for (int i = 0; i < LEFT_SHARE; i++) {
+        const int2 at = left_chunk(item, i);
+        if (at.y < TILE_M)
+            stage[at.y * LEFT_STRIDE + at.x] = AS_FACTOR(T, fetched->left[i]);
+    }
+    UNROLL for (int i = 0; i < RIGHT_SHARE; i++) {
+        const int2 at = right_chunk(item, i);
+        if (at.y < TILE_K)
+            stage[LEFT_SIZE + at.y * (TILE_N / VEC) + at.x] = AS_FACTOR(T, fetched->right[i]);
+    }
+}
+
+INLINE void multiply(sum_vec sums[ITEM_M][ITEM_VECS], const local sum_vec *left,
+                     const local sum_vec *right) {
+    UNROLL for (int k = 0; k < SLICE_K; k += VEC) {
+        SumLanes a[ITEM_M];
+        UNROLL for (int i = 0; i < ITEM_M; i++) {
+            a[i].all = left[i * TEAM_M * LEFT_STRIDE + k / VEC];
+        }
+        UNROLL for (int d = 0; d < VEC; d++) {
+            UNROLL for (int j = 0; j < ITEM_VECS; j++) {
+                const sum_vec b = right[(k + d) * (TILE_N / VEC) + j * TEAM_N];
+                UNROLL for (int i = 0; i < ITEM_M; i++) {
+                    sums[i][j] += a[i].lane[d] * b;
+                }
+            }
+        }
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+gemm_tiled(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
+    local sum_vec shared[MAX_OF(2 * STAGE_SIZE, PARTIALS_SIZE)];
+    const int4 tile = window_step(WINDOW, get_group_id(0));
+    const int batch = tile.z, m0 = tile.y * TILE_M, n0 = tile.x * TILE_N;
+    const uint item = get_local_id(0);
+    const int x = item % TEAM_N, y = item / TEAM_N % TEAM_M, slice = item / (TEAM_N * TEAM_M);
+
+    sum_vec sums[ITEM_M][ITEM_VECS];
+    UNROLL for (int i = 0; i < ITEM_M * ITEM_VECS; i++) {
+        sums[i / ITEM_VECS][i % ITEM_VECS] = 0;
+    }
+
+    const Sources sources = sources_of(batch, m0, n0, item);
+    Fetched fetched;
+    fetch(&fetched, lhs, rhs, &sources, item, 0);
+    UNROLL_BY(1) for (int k = 0, turn = 0; k < K; k += TILE_K, turn ^= 1) {
+        local sum_vec *stage = shared + turn * STAGE_SIZE;
+        stash(stage, &fetched, item);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (k + TILE_K < K)
+            fetch(&fetched, lhs, rhs, &sources, item, k + TILE_K);
+        multiply(sums, stage + y * LEFT_STRIDE + slice * (SLICE_K / VEC),
+                 stage + LEFT_SIZE + slice * SLICE_K * (TILE_N / VEC) + x);
+    }
+
+#if SLICES == 1
+    UNROLL for (int i = 0; i < ITEM_M * ITEM_VECS; i++) {
+        const int m = m0 + y + i / ITEM_VECS * TEAM_M, n = n0 + (x + i % ITEM_VECS * TEAM_N) * VEC;
+        if ((M % TILE_M == 0 || m < M) && (N % TILE_N == 0 || n < N))
+            finish(EPILOGUE_ARGS, widen(sums[i / ITEM_VECS][i % ITEM_VECS]), batch, m, n);
+    }
+#else
+    const int tile_vectors = TILE_M * TILE_N / VEC;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int i = 0; i < ITEM_M * ITEM_VECS; i++) {
+        const int row = y + i / ITEM_VECS * TEAM_M, column = x + i % ITEM_VECS * TEAM_N;
+        shared[slice * tile_vectors + row * (TILE_N / VEC) + column] =
+            sums[i / ITEM_VECS][i % ITEM_VECS];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int at = item; at < tile_vectors; at += GROUP_SIZE) {
+        vec total = 0;
+        UNROLL for (int s = 0; s < SLICES; s++) {
+            total += widen(shared[s * tile_vectors + at]);
+        }
+        const int m = m0 + at / (TILE_N / VEC), n = n0 + at % (TILE_N / VEC) * VEC;
+        if (m < M && n < N)
+            finish(EPILOGUE_ARGS, total, batch, m, n);
+    }
+#endif
+}

@@ -1,0 +1,54 @@
+// Softmax along one axis: exp(x - max) / sum(exp(x - max)). Subtracting the maximum keeps exp from
+// overflowing. A team of TEAM work-items shares each line, taking its vectors in turn.
+//
+// Defines: T; TEAM. Arguments: a Walk to each line's start, and the step within a line.
+
+#include "addressing.h"
+#include "team_reduce.h"
+#include "window.h"
+
+#define FOR_EACH_VECTOR(i) for (int i = TEAM_MEMBER * VEC; i < length; i += TEAM * VEC)
+
+// VEC is above 1 only where a line's elements are neighbours.
+INLINE vec load_at(INPUT(T) line, int step, int i, int length) {
+    return LOAD_SOME(T, line + (index_t)i * step, length - i, false);
+}
+
+TEAM_KERNEL void softmax(INPUT(T) src, const Walk src_lines, const int src_step, OUTPUT(T) dst,
+                         const Walk dst_lines, const int dst_step, const int length,
+                         const Window window) {
+    TEAM_SCRATCH(scratch);
+    if (TEAM == 1 && !in_window(window, TEAM_ID))
+        return;
+    src += walk_to(src_lines, window.s0 + TEAM_ID);
+    dst += walk_to(dst_lines, window.s0 + TEAM_ID);
+
+    Lanes peaks = {(vec)(-INFINITY)};
+    FOR_EACH_VECTOR(i) {
+        peaks.all = fmax(peaks.all, load_at(src, src_step, i, length));
+    }
+    real peak = -INFINITY;
+    UNROLL for (int lane = 0; lane < VEC; lane++) {
+        peak = fmax(peak, peaks.lane[lane]);
+    }
+    peak = team_reduce(scratch, peak, true);
+
+    // The spare lanes of a ragged last vector repeat its last value, and must not be counted.
+    Lanes sums = {(vec)0};
+    FOR_EACH_VECTOR(i) {
+        const Lanes terms = {exp(load_at(src, src_step, i, length) - peak)};
+        UNROLL for (int lane = 0; lane < VEC; lane++) {
+            sums.lane[lane] += i + lane < length ? terms.lane[lane] : 0;
+        }
+    }
+    real total = 0;
+    UNROLL for (int lane = 0; lane < VEC; lane++) {
+        total += sums.lane[lane];
+    }
+    total = team_reduce(scratch, total, false);
+
+    FOR_EACH_VECTOR(i) {
+        const vec result = exp(load_at(src, src_step, i, length) - peak) / total;
+        STORE_SOME(T, result, dst + (index_t)i * dst_step, length - i, false);
+    }
+}

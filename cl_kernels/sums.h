@@ -1,0 +1,43 @@
+// The running sums of a product: `vec`, or half vectors when HALF_SUMS is 1.
+//
+// Only the multiply-adds run in half. Epilogues work on the widened result.
+
+#include "vectors.h"
+
+#if HALF_SUMS
+#  pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#  define SUM half
+#  define half1 half
+#else
+#  define SUM REAL
+#endif
+
+typedef SUM sum_t;
+typedef VECTOR(SUM, VEC) sum_vec;
+typedef union {
+    sum_vec all;
+    sum_t lane[VEC];
+    half_bits bits;
+} SumLanes;
+
+#if HALF_SUMS
+#  define AS_FACTOR(type, loaded) JOIN(HALVES_OF_, type)(loaded)
+#  define HALVES_OF_half(loaded) as_halves(loaded)
+#  define HALVES_OF_float(loaded) as_halves(to_half(loaded))
+#  define LOAD_SCALAR_FACTOR(type, p) (*(const global half *)(p))
+
+INLINE sum_vec as_halves(half_bits bits) {
+    return ((SumLanes){.bits = bits}).all;
+}
+
+INLINE vec widen(sum_vec sums) {
+    return from_half(((SumLanes){.all = sums}).bits);
+}
+#else
+#  define AS_FACTOR(type, loaded) DECODE(type, loaded)
+#  define LOAD_SCALAR_FACTOR(type, p) LOAD_SCALAR(type, p)
+
+INLINE vec widen(sum_vec sums) {
+    return sums;
+}
+#endif

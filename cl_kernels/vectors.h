@@ -1,0 +1,126 @@
+// Vectors of VEC lanes of REAL, and their moves to and from any stored type.
+//
+// Defines: T, the main stored type; REAL, the type of arithmetic; VEC, one of 1, 2, 4, 8 and 16.
+// The moves are macros because OpenCL C has no other way to take a type.
+
+#include "base.h"
+
+#define float1 float
+#define double1 double
+#define uchar1 uchar
+#define char1 char
+#define ushort1 ushort
+#define VECTOR(type, n) JOIN(type, n)
+
+typedef REAL real;
+typedef VECTOR(REAL, VEC) vec;
+typedef union {
+    vec all;
+    real lane[VEC];
+} Lanes;
+
+#if VEC == 1
+#  define WIDE(name) name
+#  define VLOAD(p) (*(p))
+#  define VSTORE(v, p) (*(p) = (v))
+#else
+#  define WIDE(name) JOIN(name, VEC)
+#  define VLOAD(p) WIDE(vload)(0, p)
+#  define VSTORE(v, p) WIDE(vstore)(v, 0, p)
+#endif
+#define TO_VEC(v) WIDE(JOIN(convert_, REAL))(v)
+
+// Half is only stored, so it moves as its bits; these conversions need no extension.
+typedef VECTOR(ushort, VEC) half_bits;
+
+INLINE vec from_half(half_bits bits) {
+    return TO_VEC(WIDE(vload_half)(0, (const half *)&bits));
+}
+
+INLINE half_bits to_half(vec values) {
+    half_bits bits;
+    WIDE(vstore_half)(values, 0, (half *)&bits);
+    return bits;
+}
+
+// For each stored type: the type that moves, and its conversions. Integers round and saturate.
+#define BITS_half ushort
+#define BITS_float float
+#define BITS_double double
+#define BITS_uchar uchar
+#define BITS_char char
+#define DECODE_half(bits) from_half(bits)
+#define DECODE_float(bits) TO_VEC(bits)
+#define DECODE_double(bits) TO_VEC(bits)
+#define DECODE_uchar(bits) TO_VEC(bits)
+#define DECODE_char(bits) TO_VEC(bits)
+#define ENCODE_half(v) to_half(v)
+#define ENCODE_float(v) WIDE(convert_float)(v)
+#define ENCODE_double(v) WIDE(convert_double)(v)
+#define ENCODE_uchar(v) JOIN(WIDE(convert_uchar), _sat_rte)(v)
+#define ENCODE_char(v) JOIN(WIDE(convert_char), _sat_rte)(v)
+#define BITS(type) JOIN(BITS_, type)
+#define VEC_BITS(type) VECTOR(BITS(type), VEC)
+#define DECODE(type, bits) JOIN(DECODE_, type)(bits)
+#define ENCODE(type, v) JOIN(ENCODE_, type)(v)
+
+// A vector of the kernel's main type T, as it lies in memory.
+typedef VEC_BITS(T) Stored;
+
+// Kernels declare a buffer as `INPUT(type) name` or `OUTPUT(type) name`.
+#define INPUT(type) const global BITS(type) *restrict
+#define OUTPUT(type) global BITS(type) *restrict
+
+// One element, as a real.
+#define SCALAR_half(p) vload_half(0, (const global half *)(p))
+#define SCALAR_float(p) (*(p))
+#define SCALAR_double(p) (*(p))
+#define SCALAR_uchar(p) (*(p))
+#define SCALAR_char(p) (*(p))
+#define LOAD_SCALAR(type, p) ((real)JOIN(SCALAR_, type)(p))
+
+// A whole vector. `aligned` promises that p lies on a vector's boundary, without which some GPU
+// compilers move one lane at a time.
+#define LOAD_BITS(type, p, aligned) ((aligned) ? *(const global VEC_BITS(type) *)(p) : VLOAD(p))
+#define LOAD(type, p, aligned) DECODE(type, LOAD_BITS(type, p, aligned))
+#define STORE(type, v, p, aligned)                                                                 \
+    ((aligned) ? (void)(*(global VEC_BITS(type) *)(p) = ENCODE(type, v))                           \
+               : (void)VSTORE(ENCODE(type, v), p))
+
+// f(lane, p, step, last) for each lane, as a comma-separated list.
+#define LANES_1(f, i, p, step, last) f(i, p, step, last)
+#define LANES_2(f, i, p, s, l) LANES_1(f, i, p, s, l), LANES_1(f, i + 1, p, s, l)
+#define LANES_4(f, i, p, s, l) LANES_2(f, i, p, s, l), LANES_2(f, i + 2, p, s, l)
+#define LANES_8(f, i, p, s, l) LANES_4(f, i, p, s, l), LANES_4(f, i + 4, p, s, l)
+#define LANES_16(f, i, p, s, l) LANES_8(f, i, p, s, l), LANES_8(f, i + 8, p, s, l)
+#define LANE_AT(i, p, step, last) (p)[(index_t)((i) < (last) ? (i) : (last)) * (step)]
+
+// The first `count` lanes, `step` elements apart. The spare lanes repeat the last one, so nothing
+// outside the tensor is read.
+#define GATHER_BITS(type, p, step, count)                                                          \
+    ((VEC_BITS(type))(JOIN(LANES_, VEC)(LANE_AT, 0, p, step, (count) - 1)))
+#define GATHER(type, p, step, count) DECODE(type, GATHER_BITS(type, p, step, count))
+#define SCATTER(type, v, p, step, count)                                                           \
+    do {                                                                                           \
+        const union {                                                                              \
+            VEC_BITS(type) all;                                                                    \
+            BITS(type) lane[VEC];                                                                  \
+        } lanes_ = {ENCODE(type, v)};                                                              \
+        UNROLL for (int i_ = 0; i_ < VEC; i_++) if (i_ < (count))(p)[(index_t)i_ * (step)] =       \
+            lanes_.lane[i_];                                                                       \
+    } while (0)
+
+// `count` neighbours: a whole vector, or the ragged end of a row.
+#define LOAD_SOME_BITS(type, p, count, aligned)                                                    \
+    ((count) >= VEC ? LOAD_BITS(type, p, aligned) : GATHER_BITS(type, p, 1, count))
+#define LOAD_SOME(type, p, count, aligned) DECODE(type, LOAD_SOME_BITS(type, p, count, aligned))
+#define STORE_SOME(type, v, p, count, aligned)                                                     \
+    do {                                                                                           \
+        if ((count) >= VEC)                                                                        \
+            STORE(type, v, p, aligned);                                                            \
+        else                                                                                       \
+            SCATTER(type, v, p, 1, count);                                                         \
+    } while (0)
+
+// How many lanes of the vector at `start` lie before `end`; a constant if no vector is ragged.
+#define LANES_BEFORE(end, start) ((end) % VEC == 0 ? VEC : (end) - (start))

@@ -1,0 +1,44 @@
+"""Types, shape rules and kernels. Nothing here touches a device."""
+
+from weftcl.core.activation_info import ActivationFunction, ActivationLayerInfo
+from weftcl.core.data_types import DataLayout, DataType, QuantizationInfo
+from weftcl.core.device_info import DeviceInfo, GPUTarget
+from weftcl.core.errors import ConfigurationError, DeviceError, ModelError, Status, WeftError
+from weftcl.core.kernel import Kernel
+from weftcl.core.launch import Launch
+from weftcl.core.layer_info import (
+    ConvolutionMethod,
+    GEMMInfo,
+    GEMMVariant,
+    PadStrideInfo,
+    PoolingLayerInfo,
+    PoolingType,
+)
+from weftcl.core.tensor_info import PaddingSize, TensorInfo
+from weftcl.core.window import Window
+
+__all__ = [
+    "ActivationFunction",
+    "ActivationLayerInfo",
+    "ConfigurationError",
+    "ConvolutionMethod",
+    "DataLayout",
+    "DataType",
+    "DeviceError",
+    "DeviceInfo",
+    "GEMMInfo",
+    "GEMMVariant",
+    "GPUTarget",
+    "Kernel",
+    "Launch",
+    "ModelError",
+    "PadStrideInfo",
+    "PaddingSize",
+    "PoolingLayerInfo",
+    "PoolingType",
+    "QuantizationInfo",
+    "Status",
+    "TensorInfo",
+    "WeftError",
+    "Window",
+]

@@ -1,0 +1,88 @@
+"""How kernels find elements: the Python side of addressing.h."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from weftcl.core.data_types import Shape
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.tensor_info import MAX_RANK, TensorInfo
+
+
+def planes_of(info: TensorInfo) -> tuple[int, int, int, int]:
+    """As `Planes` in addressing.h."""
+    return info.offset, info.row_stride, info.matrix_shape[1], info.cross_plane_padding
+
+
+@dataclass(frozen=True)
+class Walk:
+    """An order in which to visit elements of a buffer: a strided view, as in NumPy."""
+
+    shape: Shape
+    strides: Shape
+    offset: int = 0
+
+    @classmethod
+    def of(cls, info: TensorInfo) -> "Walk":
+        return cls(info.shape, info.strides, info.offset)
+
+    def permute(self, order: Sequence[int]) -> "Walk":
+        """The given axes in the given order; any left out stay at index 0."""
+        shape, strides = (tuple(part[i] for i in order) for part in (self.shape, self.strides))
+        return Walk(shape, strides, self.offset)
+
+    def axes(self, start: int | None, stop: int | None) -> "Walk":
+        """A run of the axes, as a distance from the first element."""
+        return Walk(self.shape[start:stop], self.strides[start:stop])
+
+    def broadcast_to(self, shape: Shape) -> "Walk":
+        kept = (0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True))
+        return Walk(shape, (0,) * (len(shape) - len(self.shape)) + tuple(kept), self.offset)
+
+    def region(self, starts: Sequence[int], shape: Shape) -> "Walk":
+        shift = sum(start * stride for start, stride in zip(starts, self.strides, strict=True))
+        return replace(self, shape=shape, offset=self.offset + shift)
+
+    def split(self, axis: int, parts: int) -> "Walk":
+        """`axis` as two: `parts` equal pieces, and the place within a piece."""
+        piece, stride = self.shape[axis] // parts, self.strides[axis]
+        return Walk(
+            (*self.shape[:axis], parts, piece, *self.shape[axis + 1 :]),
+            (*self.strides[:axis], piece * stride, stride, *self.strides[axis + 1 :]),
+            self.offset,
+        )
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def runs(self) -> list[tuple[int, int]]:
+        """The fewest (extent, stride) pairs that make the same walk, innermost first."""
+        runs: list[tuple[int, int]] = []
+        for extent, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):
+            if extent == 1:
+                continue
+            if runs and stride == runs[-1][0] * runs[-1][1]:
+                runs[-1] = (runs[-1][0] * extent, runs[-1][1])
+            else:
+                runs.append((extent, stride))
+        return runs or [(1, 0)]
+
+    def is_aligned(self, width: int) -> bool:
+        """Whether every run of neighbours starts at a multiple of `width` elements."""
+        (_, step), *outer = self.runs()
+        starts = [self.offset, *(stride for _, stride in outer), 0 if step == 1 else step]
+        return all(start % width == 0 for start in starts)
+
+    def encode(self) -> tuple[int, ...]:
+        """As `Walk` in addressing.h."""
+        *inner, (_, outermost_stride) = self.runs()
+        if len(inner) >= MAX_RANK:
+            raise ConfigurationError(f"a view of shape {self.shape} needs over {MAX_RANK} strides")
+        fields = [field for run in inner for field in run] + [0, outermost_stride]
+        return (*fields, *[0] * (15 - len(fields)), self.offset)
+
+
+def rows_aligned(info: TensorInfo, width: int) -> bool:
+    """Whether every row starts at a multiple of `width` elements."""
+    return info.offset % width == 0 and info.row_stride % width == 0

@@ -1,0 +1,60 @@
+"""Checks that turn a caller's plain arguments into exact values, or say what is wrong."""
+
+import math
+from enum import Enum
+from numbers import Integral, Real
+from typing import TypeVar
+
+from weftcl.core.errors import ConfigurationError
+
+E = TypeVar("E", bound=Enum)
+T = TypeVar("T")
+
+Size2D = int | tuple[int, int]
+
+
+def whole_number(name: str, value: object, *, minimum: int | None = None) -> int:
+    if not isinstance(value, Integral) or (minimum is not None and int(value) < minimum):
+        bound = "" if minimum is None else f" of at least {minimum}"
+        raise ConfigurationError(f"{name} is {value!r}, but must be a whole number{bound}")
+    return int(value)
+
+
+def real_number(name: str, value: object) -> float:
+    if not isinstance(value, Real) or math.isnan(value):
+        raise ConfigurationError(f"{name} is {value!r}, but must be a number")
+    return float(value)
+
+
+def size_2d(name: str, value: object) -> tuple[int, int]:
+    """One positive int, or (height, width), as (height, width)."""
+    pair = value if isinstance(value, tuple | list) else (value, value)
+    if len(pair) != 2:
+        raise ConfigurationError(f"{name} is {value!r}, but must be one int or (height, width)")
+    return whole_number(name, pair[0], minimum=1), whole_number(name, pair[1], minimum=1)
+
+
+def member(name: str, value: object, kind: type[E]) -> E:
+    """A member of `kind`, given as itself or by its name in any letter case."""
+    if isinstance(value, kind):
+        return value
+    if isinstance(value, str) and value.upper() in kind.__members__:
+        return kind[value.upper()]
+    choices = ", ".join(kind.__members__)
+    raise ConfigurationError(f"{name} is {value!r}, but must be a {kind.__name__}: {choices}")
+
+
+def instance(name: str, value: object, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise ConfigurationError(
+            f"{name} is of type {type(value).__name__}, but must be a {kind.__name__}"
+        )
+    return value
+
+
+def axis_index(axis: object, shape: tuple[int, ...]) -> int:
+    """A NumPy axis of `shape`, counted from the front."""
+    index = whole_number("axis", axis)
+    if not -len(shape) <= index < len(shape):
+        raise ConfigurationError(f"axis is {index}, but the shape {shape} has {len(shape)} axes")
+    return index % len(shape)

@@ -1,0 +1,44 @@
+"""Tile and method choices: the portable default, then each target's overrides.
+
+A file maps a section to a list of rules. Every rule whose `when` matches the facts of a layer
+applies, in order, so a later rule overrides single fields of an earlier one. A condition is a
+value, a list of values, or inclusive bounds `{min: ..., max: ...}`. `based_on` names the file
+whose rules come first.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import yaml
+
+from weftcl.core.device_info import DeviceInfo
+
+Rule = Mapping[str, Any]
+Fact = int | float | str
+
+
+def choose(device: DeviceInfo, section: str, **facts: Fact) -> dict[str, Any]:
+    """The fields of `section` for a layer with these facts, on this device."""
+    facts["vector_width"] = device.vector_width
+    fields: dict[str, Any] = {}
+    for rule in _rules(device.target.name.lower())[section]:
+        if all(_matches(facts[name], wanted) for name, wanted in rule.get("when", {}).items()):
+            fields.update(rule)
+    fields.pop("when", None)
+    return fields
+
+
+def _matches(fact: Fact, wanted: Any) -> bool:
+    if isinstance(wanted, dict):
+        return bool(wanted.get("min", fact) <= fact <= wanted.get("max", fact))
+    return fact in wanted if isinstance(wanted, list) else bool(fact == wanted)
+
+
+@cache
+def _rules(name: str) -> dict[str, list[Rule]]:
+    text = resources.files(__name__).joinpath(f"{name}.yaml").read_text(encoding="utf-8")
+    own = yaml.safe_load(text)
+    base = _rules(own.pop("based_on")) if "based_on" in own else {}
+    return {section: [*base.get(section, []), *own.get(section, [])] for section in base | own}

@@ -1,0 +1,47 @@
+# A work-item is a task that loops over a block with explicit vectors; a work-group is one task.
+based_on: generic
+
+launch:
+  - {work_group: 1, wide_indices: true}
+
+elementwise:
+  - {vector: 8, chunk: 16384}
+
+packing:
+  - {lines: 64, depth: 64}
+
+im2col:
+  - {vector: 8, pixels: 256}
+
+gemm:
+  - variant: NATIVE
+
+gemm_registers:
+  # Twelve vectors of sums, two of the right side and a broadcast fit sixteen registers.
+  - when: {variant: NATIVE}
+    rows: [6, 5, 4, 3, 2, 1]
+    vectors: 2
+    vector: 8
+    vector_lhs: false
+    pack_rhs: true
+    block_bytes: 131072
+    tasks_per_unit: 8
+  - {when: {variant: NATIVE, vector_width: 4}, vector: 4}
+  - {when: {variant: NATIVE, vector_width: 8, type: F64}, vector: 4}
+  - {when: {variant: NATIVE, vector_width: 16, type: [F16, F32]}, vector: 16}
+  # AVX-512 has 32 registers.
+  - {when: {variant: NATIVE, vector_width: 16, n: {min: 64}}, vectors: 4}
+  - {when: {variant: NATIVE, m: {max: 2}}, vectors: 4}
+
+depthwise:
+  - {vector: 8, height: 1, width: 7, block_tiles: 16, block_vectors: 128}
+  - {when: {vector_width: 4}, vector: 4}
+  - {when: {vector_width: 16, layout: NHWC, channels: {min: 16}}, vector: 16}
+
+pooling:
+  - {when: {layout: NHWC}, vector: 8}
+  - {block_vectors: 32, block_width: 128}
+
+softmax:
+  - team: 1
+  - {when: {last_axis: true}, vector: 8}

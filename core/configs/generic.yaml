@@ -1,0 +1,84 @@
+# The portable default: a GPU with local memory. Each section's first rule sets every field.
+
+launch:
+  - work_group: 128 # work-items in a group, for kernels that share nothing
+    wide_indices: false # 64-bit index arithmetic
+
+elementwise: # facts: type
+  - vector: 4
+    chunk: 4 # elements a work-item; a multiple of vector
+  - {when: {type: F16}, vector: 8, chunk: 8}
+
+packing:
+  - lines: 1 # rows or columns a work-item
+    depth: 4 # values of k a work-item
+
+im2col:
+  - vector: 4
+    pixels: 1 # rows of the matrix a work-item
+
+convolution: # facts: taps, channels
+  - method: IMPLICIT_GEMM # for NHWC; NCHW always takes GEMM
+
+# Facts of the gemm sections: m, n, k, outputs_per_unit, type, sums, loader, constant_b.
+gemm:
+  - variant: TILED
+
+gemm_registers: # also: variant
+  - rows: [4, 2, 1] # heights of the tile; the first that wastes few rows is taken
+    vectors: 1 # width of the tile
+    vector: 4
+    k_unroll: 1
+    vector_lhs: true # load the left side by vectors
+    scalar_fma: false
+    left_multiplier: 1 # tiles in a panel of the interleaved left side
+    right_multiplier: 1 # tiles in a panel of the packed right side
+    pack_rhs: false # pack the right side even where it could be read in place
+    pad_rows: false # ask for padding to store a whole vector at a row's end
+    block_bytes: 0 # left-side bytes that a work-item keeps in cache; 0 for a single tile
+    tasks_per_unit: 1
+  - {when: {variant: NATIVE}, k_unroll: 4}
+  - {when: {variant: [INTERLEAVED, INTERLEAVED_BIFROST]}, rows: [4]}
+  - {when: {variant: [NATIVE_BIFROST, INTERLEAVED_BIFROST]}, scalar_fma: true, k_unroll: 4}
+  - {when: {variant: INTERLEAVED_BIFROST}, left_multiplier: 2, right_multiplier: 4}
+  # A narrow tile gives a vector times a matrix more work-items.
+  - {when: {variant: NATIVE_BIFROST, m: 1, n: {max: 1000}}, vector: 2, k_unroll: 8}
+  # Half arithmetic is packed even on Bifrost.
+  - {when: {sums: F16}, vector: 8, scalar_fma: false}
+
+gemm_tiled:
+  - rows: 64 # a work-group's tile
+    columns: 64
+    depth: 16 # values of k staged at a time
+    item_rows: 4 # a work-item's share
+    item_vectors: 1
+    slices: 1 # teams that split k; depth is a multiple of 4 * slices
+  - {when: {outputs_per_unit: {min: 16384}, n: {min: 96}}, rows: 128, columns: 128, depth: 8, item_rows: 8, item_vectors: 2}
+  - {when: {n: {max: 32}}, rows: 128, columns: 32}
+  - {when: {outputs_per_unit: {max: 3072}}, rows: 32, columns: 32, depth: 32, slices: 4}
+  - {when: {m: {max: 4}}, rows: 4, columns: 16, depth: 128, item_rows: 4, item_vectors: 1, slices: 32}
+
+# Facts: layout, type, filter, stride, plain (no dilation or multiplier), width, channels,
+# outputs_per_unit.
+depthwise:
+  - unrolled: false # NHWC: the tiled kernel, or else the general one
+    vector: 4
+    height: 2 # output pixels of a tile
+    width: 2
+    block_tiles: 1 # tiles (NCHW: lines) a work-item
+    block_vectors: 1 # vectors a work-item
+    halo: false # ask for zeroed tensor padding instead of guarding edges
+    pad_rows: false # ask for padding to move a whole vector at a row's end
+  - {when: {plain: true, filter: {max: 7}, stride: {max: 2}}, unrolled: true}
+
+pooling: # facts: layout, type, taps
+  - vector: 4
+    block_vectors: 1 # vectors of channels a work-item
+    block_width: 1 # pixels a work-item
+  - {when: {layout: NCHW}, vector: 1}
+
+softmax: # facts: length, last_axis
+  - vector: 1
+    team: 1 # work-items that share a line; a power of two
+  - {when: {last_axis: true, length: {min: 33}}, team: 32}
+  - {when: {last_axis: true, length: {min: 512}}, team: 256}

@@ -1,0 +1,2 @@
+# NVIDIA GPUs.
+based_on: generic

@@ -1,0 +1,65 @@
+"""What a device can do, as plain data: all that configure knows about it."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class GPUTarget(Enum):
+    """A family of devices that share kernel choices: one file in core/configs each."""
+
+    GENERIC = auto()
+    CPU = auto()
+    MIDGARD = auto()
+    BIFROST = auto()
+    VALHALL = auto()
+    NVIDIA = auto()
+    AMD = auto()
+    INTEL = auto()
+
+    @classmethod
+    def from_name(cls, name: str) -> "GPUTarget":
+        """The family of the GPU that OpenCL calls `name`."""
+        for pattern, target in _GPU_NAMES:
+            if re.search(pattern, name, re.IGNORECASE):
+                return target
+        return cls.GENERIC
+
+
+_GPU_NAMES = (
+    (r"mali-t[678]\d\d", GPUTarget.MIDGARD),
+    (r"mali-g(31|51|52|71|72|76)(?!\d)", GPUTarget.BIFROST),
+    (r"mali|immortalis", GPUTarget.VALHALL),
+    (r"nvidia|geforce|quadro|tesla", GPUTarget.NVIDIA),
+    (r"\bamd\b|radeon|\bgfx\d", GPUTarget.AMD),
+    (r"intel", GPUTarget.INTEL),
+)
+
+
+class Capability(Enum):
+    DOUBLE = auto()
+    HALF_ARITHMETIC = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceInfo:
+    """The defaults are what any OpenCL 1.2 GPU can be assumed to have."""
+
+    name: str = "generic device"
+    target: GPUTarget = GPUTarget.GENERIC
+    compute_units: int = 1
+    vector_width: int = 4
+    """The floats in one of the device's vector registers."""
+    max_work_group_size: int = 256
+    max_work_item_sizes: tuple[int, ...] = (256, 256, 256)
+    local_memory_bytes: int = 32 * 1024
+    memory_bytes: int = 2**32
+    max_buffer_bytes: int = 2**30
+    shares_host_memory: bool = False
+    capabilities: Container[Capability] = frozenset()
+
+    @property
+    def work_group_limit(self) -> int:
+        """The largest work-group. Launches have one dimension, so only the first counts."""
+        return min(self.max_work_group_size, self.max_work_item_sizes[0])

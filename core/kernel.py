@@ -1,0 +1,88 @@
+"""The base class of kernels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar
+
+from weftcl.cl_kernels import read_source
+from weftcl.core import configs
+from weftcl.core.device_info import DeviceInfo
+from weftcl.core.errors import DeviceError
+from weftcl.core.launch import Argument, Define, Instance, Launch
+from weftcl.core.tensor_info import NO_PADDING, PaddingSize, TensorInfo
+from weftcl.core.window import Window, round_up
+
+
+class Kernel(ABC):
+    """One OpenCL kernel, configured for its tensors.
+
+    The constructor is the configure step. From infos and a `DeviceInfo` alone it checks its
+    arguments, fills in an empty output, picks a tile, sets the window and asks for padding.
+    Strides are not final until allocation, so only `defines` and `arguments` may read them.
+    """
+
+    entry: str
+    """The name of the kernel function, and by default of its file in cl_kernels."""
+    bakes_window: ClassVar[bool] = False
+    """Whether the window is the define WINDOW, or else the last argument."""
+    spill: PaddingSize = NO_PADDING
+    """The padding of the output that this kernel asked for, and may write."""
+    flops = 0
+    """The useful floating-point operations of one run."""
+    tile_label = ""
+
+    def __init__(
+        self,
+        device: DeviceInfo,
+        window: Window,
+        inputs: Iterable[TensorInfo | None],
+        output: TensorInfo,
+    ) -> None:
+        self.device = device
+        self.window = window
+        self.inputs = tuple(info for info in inputs if info is not None)
+        self.output = output
+        self._launch_config = configs.choose(device, "launch")
+        self._local_size: int = min(self._launch_config["work_group"], device.work_group_limit)
+
+    @property
+    def name(self) -> str:
+        """What plans and profiles call this kernel."""
+        return self.entry
+
+    @property
+    def source(self) -> str:
+        return read_source(f"{self.entry}.cl")
+
+    @property
+    def team(self) -> int | None:
+        """The size of the work-group that shares each step; None if one work-item takes it."""
+        return None
+
+    @abstractmethod
+    def defines(self) -> dict[str, Define]: ...
+
+    @abstractmethod
+    def arguments(self) -> list[Argument]: ...
+
+    def limit_work_group(self, limit: int) -> None:
+        """Fit a built kernel's limit, which may lie below the device's."""
+        self._local_size = min(self._local_size, limit)
+        if (self.team or 1) > limit:
+            raise DeviceError(
+                f"{self.name} needs {self.team} work-items, but {self.device.name} allows {limit}"
+            )
+
+    def launch(self, window: Window | None = None) -> Launch:
+        """The launch that computes `window`, by default the whole of this kernel's."""
+        window = window or self.window
+        defines = {"WIDE_INDICES": self._launch_config["wide_indices"], **self.defines()}
+        arguments = self.arguments()
+        if self.bakes_window:
+            defines["WINDOW"] = window.encode()
+        else:
+            arguments.append(window.encode())
+        local_size = self.team or self._local_size
+        global_size = window.steps * self.team if self.team else round_up(window.steps, local_size)
+        instance = Instance.of(self.source, self.entry, defines)
+        return Launch(instance, tuple(arguments), global_size, local_size)

@@ -1,0 +1,115 @@
+"""One kernel for all that maps elements to elements: arithmetic, conversions and copies."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from weftcl.core import configs
+from weftcl.core.activation_info import Activations, activation_chain
+from weftcl.core.addressing import Walk
+from weftcl.core.data_types import DataType
+from weftcl.core.device_info import DeviceInfo
+from weftcl.core.kernel import Kernel
+from weftcl.core.kernels.defines import activation_defines, vector_defines
+from weftcl.core.launch import Argument, Define
+from weftcl.core.shapes import check_supported
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.window import Window
+
+_STRIDED = 2
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A tensor, and the order in which to visit it, worked out once its strides are final."""
+
+    info: TensorInfo
+    arrange: Callable[[Walk], Walk] = lambda walk: walk
+
+    @classmethod
+    def broadcast(cls, info: TensorInfo, shape: tuple[int, ...]) -> "Operand":
+        return cls(info, lambda walk: walk.broadcast_to(shape))
+
+    @property
+    def walk(self) -> Walk:
+        return self.arrange(Walk.of(self.info))
+
+
+class ElementwiseKernel(Kernel):
+    """Writes `operation`, an OpenCL C expression in x0, x1, ..., to each element that `dst` visits.
+
+    The operands need only visit equally many elements, and may differ in type.
+    """
+
+    entry = "elementwise"
+
+    def __init__(
+        self,
+        device: DeviceInfo,
+        label: str,
+        operation: str,
+        sources: Sequence[Operand],
+        dst: Operand,
+        act_info: Activations = None,
+    ) -> None:
+        types = [operand.info.data_type for operand in (*sources, dst)]
+        self._type = DataType.F64 if DataType.F64 in types else DataType.F32
+        check_supported(device, self._type)
+        self._label, self._operation = label, operation
+        self._sources, self._dst = sources, dst
+        self._activations = activation_chain(act_info)
+        self._config = configs.choose(device, "elementwise", type=types[-1].name)
+        window = Window.over((dst.walk.size, self._config["chunk"]))
+        super().__init__(device, window, (source.info for source in sources), dst.info)
+        self.flops = dst.walk.size * (max(len(sources) - 1, 0) + len(self._activations))
+
+    @property
+    def name(self) -> str:
+        return self._label
+
+    def defines(self) -> dict[str, Define]:
+        walks, run = self._walks()
+        strides = [walk.runs()[0][1] for walk in walks]
+        *steps, dst_step = (stride if stride in (0, 1) else _STRIDED for stride in strides)
+        width = self._config["vector"]
+        aligned = all(walk.is_aligned(width) for walk in walks if walk.runs()[0][1] == 1)
+        defines: dict[str, Define] = {
+            **vector_defines(self._type, width),
+            **activation_defines(self._activations, self._type),
+            "EACH_INPUT(f)": " ".join(f"f({index})" for index in range(len(steps))),
+            "OPERATION": f"({self._operation})",
+            "CHUNK": self._config["chunk"],
+            "ALIGNED": aligned and (run % width == 0 or run == walks[-1].size),
+            "DST_T": self.output.data_type,
+            "DST_STEP": dst_step,
+        }
+        for index, (source, step) in enumerate(zip(self._sources, steps, strict=True)):
+            defines |= {f"TYPE_{index}": source.info.data_type, f"STEP_{index}": step}
+        return defines
+
+    def arguments(self) -> list[Argument]:
+        walks, run = self._walks()
+        arguments: list[Argument] = []
+        for operand, walk in zip((*self._sources, self._dst), walks, strict=True):
+            arguments += [operand.info, walk.encode()]
+        return [*arguments, walks[-1].size, run]
+
+    def _walks(self) -> tuple[list[Walk], int]:
+        """Every operand's walk, and the stretch in which none of them changes its step."""
+        walks = [operand.walk for operand in (*self._sources, self._dst)]
+        return walks, math.gcd(*(walk.runs()[0][0] for walk in walks))
+
+
+class CopyKernel(ElementwiseKernel):
+    """Copies between two views."""
+
+    def __init__(self, device: DeviceInfo, src: Operand, dst: Operand, label: str = "copy") -> None:
+        super().__init__(device, label, "x0", [src], dst)
+
+
+class Col2ImKernel(CopyKernel):
+    """Turns a product's rows, one per pixel, back into the planes of an NCHW image."""
+
+    def __init__(self, device: DeviceInfo, columns: TensorInfo, dst: TensorInfo) -> None:
+        planes = Operand(columns, lambda walk: walk.permute((0, 3, 1, 2)))
+        super().__init__(device, planes, Operand(dst), "col2im")

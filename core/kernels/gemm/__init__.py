@@ -1,0 +1,1 @@
+"""The matrix product: its operands, its epilogue and the kernels that multiply."""

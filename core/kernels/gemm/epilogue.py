@@ -1,0 +1,64 @@
+"""What a GEMM does with its sums: the Python half of gemm_epilogue.h."""
+
+from dataclasses import dataclass, replace
+
+from weftcl.core.activation_info import Activations
+from weftcl.core.addressing import planes_of, rows_aligned
+from weftcl.core.data_types import DataType
+from weftcl.core.kernels.defines import activation_defines
+from weftcl.core.kernels.elementwise import Operand
+from weftcl.core.launch import Define, real_literal
+from weftcl.core.tensor_info import TensorInfo
+
+
+@dataclass(frozen=True)
+class Epilogue:
+    """dst = activation(alpha * sums + bias + beta * addend)."""
+
+    dst: TensorInfo
+    alpha: float = 1.0
+    bias: TensorInfo | None = None
+    addend: Operand | None = None
+    """Arranged to the shape of `dst`."""
+    beta: float = 1.0
+    act_info: Activations = None
+    grouped: bool = False
+    """Whether the batches lie side by side in each row of `dst`."""
+
+    @property
+    def _used_addend(self) -> Operand | None:
+        return None if self.beta == 0 else self.addend
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        addend = self._used_addend
+        return tuple(filter(None, (self.bias, addend.info if addend else None)))
+
+    @property
+    def buffers(self) -> list[TensorInfo]:
+        """As EPILOGUE_PARAMS."""
+        return [*(info for info in self.inputs if info is not self.dst), self.dst]
+
+    def defines(self, data_type: DataType, n: int, width: int) -> dict[str, Define]:
+        groups_aligned = not self.grouped or n % width == 0
+        defines: dict[str, Define] = {
+            **activation_defines(self.act_info, data_type),
+            "DST": planes_of(self.dst),
+            "DST_T": self.dst.data_type,
+            "DST_ALIGNED": groups_aligned and rows_aligned(self.dst, width),
+            "GROUPED": self.grouped,
+            "ALPHA": real_literal(self.alpha, data_type),
+        }
+        if self.bias is not None:
+            defines["BIAS_OFFSET"] = self.bias.offset
+            defines["BIAS_ALIGNED"] = groups_aligned and self.bias.offset % width == 0
+        if addend := self._used_addend:
+            walk = addend.walk
+            defines |= {
+                "BETA": real_literal(self.beta, data_type),
+                "ADDEND_ROWS": replace(walk.axes(0, -1), offset=walk.offset).encode(),
+                "ADDEND_STEP": walk.strides[-1],
+                "ADDEND_IS_DST": addend.info is self.dst,
+                "ADDEND_ALIGNED": groups_aligned and rows_aligned(addend.info, width),
+            }
+        return defines

@@ -1,0 +1,76 @@
+"""The right side of a GEMM: as the caller has it, and as a kernel reads it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from weftcl.core.addressing import Walk, planes_of, rows_aligned
+from weftcl.core.data_types import Shape
+from weftcl.core.launch import Define
+from weftcl.core.tensor_info import TensorInfo
+
+
+@dataclass(frozen=True)
+class RightSide:
+    """A tensor seen as batches of (k x n) matrices.
+
+    `arrange` orders its axes as `batch_axes` of batches, one of columns, and the rest for k.
+    """
+
+    info: TensorInfo
+    arrange: Callable[[Walk], Walk]
+    batch_axes: int = 0
+    constant: bool = True
+    """Whether to pack it only when it changes, rather than on every run."""
+    row_major: bool = False
+    """Whether the tensor's last two axes are (k, n), so that it could be read in place."""
+
+    @classmethod
+    def matrices(cls, info: TensorInfo, *, transposed: bool, constant: bool) -> "RightSide":
+        *batches, rows, columns = range(len(info.shape))
+        order = (*batches, rows, columns) if transposed else (*batches, columns, rows)
+        return cls(info, lambda walk: walk.permute(order), len(batches), constant, not transposed)
+
+    @classmethod
+    def filters(cls, weights: TensorInfo, groups: int = 1) -> "RightSide":
+        """Weights whose first axis counts outputs, in groups: OHWI, OIHW or (outputs, inputs)."""
+        return cls(weights, lambda walk: walk.split(0, groups), batch_axes=1)
+
+    def walks(self) -> tuple[Walk, Walk, Walk]:
+        """From the tensor's first element to a batch, on to a column, and on to a row."""
+        walk, n_axis = self.arrange(Walk.of(self.info)), self.batch_axes
+        return walk.axes(0, n_axis), walk.axes(n_axis, n_axis + 1), walk.axes(n_axis + 1, None)
+
+    @property
+    def batch_shape(self) -> Shape:
+        return self.walks()[0].shape
+
+    @property
+    def n(self) -> int:
+        return self.walks()[1].size
+
+
+@dataclass(frozen=True)
+class Panels:
+    """What a kernel reads: `info` is (..., count, k, width), or (..., k, n) with a count of 1."""
+
+    info: TensorInfo
+    count: int
+    own_batches: Shape
+    batch_shape: Shape
+    """What `own_batches` broadcast to."""
+
+    def defines(self, width: int) -> dict[str, Define]:
+        _, rows, row_stride = self.info.padded_shape
+        strides: list[int] = []
+        stride = self.count * rows * row_stride
+        for extent in reversed(self.own_batches):
+            strides.insert(0, stride)
+            stride *= extent
+        batches = Walk(self.own_batches, tuple(strides))
+        return {
+            "RHS": planes_of(self.info),
+            "RHS_BATCHES": batches.broadcast_to(self.batch_shape).encode(),
+            "RHS_PANEL": self.info.shape[-1],
+            "RHS_COLUMNS": self.count * self.info.shape[-1],
+            "RHS_ALIGNED": rows_aligned(self.info, width),
+        }

@@ -1,0 +1,144 @@
+"""Choosing a GEMM's variant and tile from the target's config."""
+
+from dataclasses import dataclass, replace
+
+from weftcl.core import configs
+from weftcl.core.data_types import DataType
+from weftcl.core.device_info import DeviceInfo
+from weftcl.core.layer_info import GEMMVariant
+from weftcl.core.window import ceil_div, round_up
+
+INTERLEAVED_VARIANTS = (GEMMVariant.INTERLEAVED, GEMMVariant.INTERLEAVED_BIFROST)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Product:
+    """All that the choice depends on."""
+
+    batches: int
+    m: int
+    n: int
+    k: int
+    data_type: DataType
+    sums: DataType
+    loader: str
+    constant_b: bool
+
+    @property
+    def flops(self) -> int:
+        return 2 * self.batches * self.m * self.n * self.k
+
+    def facts(self, device: DeviceInfo) -> dict[str, configs.Fact]:
+        return {
+            "m": self.m,
+            "n": self.n,
+            "k": self.k,
+            "outputs_per_unit": self.batches * self.m * self.n // device.compute_units,
+            "type": self.data_type.name,
+            "sums": self.sums.name,
+            "loader": self.loader,
+            "constant_b": self.constant_b,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegisterTile:
+    """The `gemm_registers` section of a config, where each field is explained."""
+
+    variant: GEMMVariant
+    rows: int
+    vectors: int
+    vector: int
+    k_unroll: int
+    vector_lhs: bool
+    scalar_fma: bool
+    left_multiplier: int
+    right_multiplier: int
+    pack_rhs: bool
+    pad_rows: bool
+    block_bytes: int
+    tasks_per_unit: int
+
+    @property
+    def columns(self) -> int:
+        return self.vectors * self.vector
+
+    def panel_width(self, n: int) -> int:
+        return self.columns * self.right_multiplier
+
+    def block(self, product: Product, device: DeviceInfo) -> tuple[int, int]:
+        """The rows and columns of one work-item: few enough rows to stay in cache, and enough
+        equal blocks to keep every compute unit busy to the end."""
+        if not self.block_bytes:
+            return self.rows, self.columns
+        row_tiles, column_tiles = ceil_div(product.m, self.rows), ceil_div(product.n, self.columns)
+        tile_bytes = self.rows * product.k * product.data_type.itemsize
+        row_blocks = max(1, ceil_div(row_tiles, max(1, self.block_bytes // tile_bytes)))
+        wanted = ceil_div(self.tasks_per_unit * device.compute_units, max(1, product.batches))
+        if product.m > product.n:  # Cut the longer side: each block reads all of the other.
+            row_blocks = min(row_tiles, round_up(row_blocks, wanted))
+        column_blocks = max(1, min(column_tiles, ceil_div(wanted, row_blocks)))
+        return (
+            max(1, ceil_div(row_tiles, row_blocks)) * self.rows,
+            max(1, column_tiles // column_blocks) * self.columns,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupTile:
+    """The `gemm_tiled` section of a config, where each field is explained."""
+
+    variant: GEMMVariant
+    rows: int
+    columns: int
+    depth: int
+    item_rows: int
+    item_vectors: int
+    slices: int
+    vector = 4
+    pack_rhs = False
+
+    @property
+    def group_size(self) -> int:
+        team = (self.rows // self.item_rows) * (self.columns // self.vector // self.item_vectors)
+        return team * self.slices
+
+    def panel_width(self, n: int) -> int:
+        """One panel, whatever the tile, so that the tile can still change after packing."""
+        return round_up(n, 8)
+
+    def local_bytes(self, sums: DataType) -> int:
+        stages = 2 * (self.rows * (self.depth + self.vector) + self.depth * self.columns)
+        partials = self.slices * self.rows * self.columns if self.slices > 1 else 0
+        return max(stages, partials) * sums.itemsize
+
+    def fitted(self, group_limit: int, local_limit: int, sums: DataType) -> "GroupTile":
+        """This tile, halved until a small device can run it."""
+        tile = self
+        while tile.group_size > group_limit or tile.local_bytes(sums) > local_limit:
+            if tile.slices > 1:
+                tile = replace(tile, slices=tile.slices // 2, depth=tile.depth // 2)
+            elif tile.rows >= tile.columns or tile.columns == tile.vector:
+                rows = max(1, tile.rows // 2)
+                tile = replace(tile, rows=rows, item_rows=min(tile.item_rows, rows))
+            else:
+                columns = tile.columns // 2
+                vectors = min(tile.item_vectors, columns // tile.vector)
+                tile = replace(tile, columns=columns, item_vectors=vectors)
+        return tile
+
+
+Tile = RegisterTile | GroupTile
+
+
+def choose_tile(device: DeviceInfo, product: Product, variant: GEMMVariant | None) -> Tile:
+    facts = product.facts(device)
+    variant = variant or GEMMVariant[configs.choose(device, "gemm", **facts)["variant"]]
+    if variant is GEMMVariant.TILED:
+        tile = GroupTile(variant=variant, **configs.choose(device, "gemm_tiled", **facts))
+        return tile.fitted(device.work_group_limit, device.local_memory_bytes, product.sums)
+    fields = configs.choose(device, "gemm_registers", variant=variant.name, **facts)
+    # Of the heights on offer, the first that wastes no more than 3% of its rows, or else the best.
+    waste = {rows: round_up(product.m, rows) - product.m for rows in fields["rows"]}
+    fields["rows"] = min(waste, key=lambda rows: max(waste[rows], product.m * 0.03))
+    return RegisterTile(variant=variant, **fields)

@@ -1,0 +1,58 @@
+"""A kernel launch as plain data, and the OpenCL C spelling of its constants."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from weftcl.core.data_types import DataType
+from weftcl.core.tensor_info import TensorInfo
+
+Define = int | str | DataType | tuple[int, ...]
+"""An int or bool, OpenCL C written by a kernel class, a type, or an int vector."""
+Argument = TensorInfo | int | tuple[int, ...]
+"""A tensor's buffer, an int, or an int vector."""
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A source specialised by its defines: the unit of compilation."""
+
+    source: str
+    entry: str
+    defines: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def of(cls, source: str, entry: str, defines: Mapping[str, Define]) -> "Instance":
+        return cls(source, entry, tuple((name, _spelled(value)) for name, value in defines.items()))
+
+
+@dataclass(frozen=True)
+class Launch:
+    """All that the runtime needs to enqueue a kernel. Every launch has one dimension."""
+
+    instance: Instance
+    arguments: tuple[Argument, ...]
+    global_size: int
+    local_size: int
+
+
+def real_literal(value: float, data_type: DataType) -> str:
+    """`value`, exactly, in the type that kernels on `data_type` compute in."""
+    double = data_type is DataType.F64
+    with np.errstate(over="ignore"):
+        rounded = float(value if double else np.float32(value))
+    if math.isnan(rounded):
+        return "NAN"
+    if math.isinf(rounded):
+        return "INFINITY" if rounded > 0 else "(-INFINITY)"
+    return f"({rounded.hex()}{'' if double else 'f'})"
+
+
+def _spelled(value: Define) -> str:
+    if isinstance(value, DataType):
+        return value.cl_name
+    if isinstance(value, tuple):
+        return f"((int{len(value)})({', '.join(str(int(field)) for field in value)}))"
+    return value if isinstance(value, str) else str(int(value))

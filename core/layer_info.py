@@ -1,0 +1,93 @@
+"""The options of layers, as immutable values that check themselves."""
+
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, auto
+
+from weftcl.core.activation_info import ActivationLayerInfo
+from weftcl.core.arguments import Size2D, instance, member, size_2d, whole_number
+from weftcl.core.data_types import DataType
+
+
+class PoolingType(Enum):
+    MAX = auto()
+    AVG = auto()
+
+
+class ConvolutionMethod(Enum):
+    GEMM = auto()
+    """im2col into a workspace, then a matrix product."""
+    IMPLICIT_GEMM = auto()
+    """A matrix product whose loader reads the image in place."""
+    DIRECT = auto()
+    """A sliding window; for depthwise convolution."""
+
+
+class GEMMVariant(Enum):
+    NATIVE = auto()
+    INTERLEAVED = auto()
+    NATIVE_BIFROST = auto()
+    INTERLEAVED_BIFROST = auto()
+    TILED = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PadStrideInfo:
+    """Strides and convolution padding: zeros in the arithmetic, not spare memory."""
+
+    stride_x: int = 1
+    stride_y: int = 1
+    pad_left: int = 0
+    pad_right: int = 0
+    pad_top: int = 0
+    pad_bottom: int = 0
+    ceil_mode: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in list(vars(self).items()):
+            if name != "ceil_mode":
+                least = 1 if name.startswith("stride") else 0
+                object.__setattr__(self, name, whole_number(name, value, minimum=least))
+
+
+UNIT_STRIDE = PadStrideInfo()
+
+
+@dataclass(frozen=True)
+class PoolingLayerInfo:
+    """A pooling window; without a `pool_size`, the whole image."""
+
+    pool_type: PoolingType
+    pool_size: Size2D | None = None
+    pad_stride_info: PadStrideInfo = UNIT_STRIDE
+    _: KW_ONLY
+    exclude_padding: bool = False
+    dilation: Size2D = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "pool_type", member("pool_type", self.pool_type, PoolingType))
+        instance("pad_stride_info", self.pad_stride_info, PadStrideInfo)
+        size_2d("dilation", self.dilation)
+        if self.pool_size is not None:
+            size_2d("pool_size", self.pool_size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GEMMInfo:
+    """How a matrix product reads its operands and writes its result; see docs/windows.md."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+    reinterpret_input_as_3d: bool = False
+    depth_output_gemm3d: int = 0
+    constant_b: bool = False
+    act_info: ActivationLayerInfo | None = None
+    accumulate: DataType | None = None
+    variant: GEMMVariant | None = None
+
+    def __post_init__(self) -> None:
+        whole_number("depth_output_gemm3d", self.depth_output_gemm3d, minimum=0)
+        if self.variant is not None:
+            object.__setattr__(self, "variant", member("variant", self.variant, GEMMVariant))
+
+
+PLAIN_GEMM = GEMMInfo()

@@ -1,0 +1,190 @@
+"""Shape and type rules that several layers share."""
+
+import math
+from dataclasses import dataclass
+
+from weftcl.core.arguments import Size2D, instance, member, size_2d
+from weftcl.core.data_types import DataType, Shape
+from weftcl.core.device_info import Capability, DeviceInfo
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.layer_info import PadStrideInfo
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.window import ceil_div
+
+
+@dataclass(frozen=True)
+class Slide:
+    """A filter sliding along one axis of an image."""
+
+    extent: int
+    size: int
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+    ceil_mode: bool = False
+
+    @property
+    def span(self) -> int:
+        """The pixels from the filter's first tap to its last."""
+        return (self.size - 1) * self.dilation + 1
+
+    @property
+    def outputs(self) -> int:
+        room = self.before + self.extent + self.after - self.span
+        if not self.ceil_mode:
+            return room // self.stride + 1
+        count = ceil_div(room, self.stride) + 1
+        # Rounding up never adds a window that starts in the padding at the end.
+        return count - ((count - 1) * self.stride >= self.before + self.extent)
+
+    def overhang(self, outputs: int) -> int:
+        """How far past the image the filter reaches when it makes `outputs` outputs."""
+        return max(0, (outputs - 1) * self.stride + self.span - self.before - self.extent)
+
+    @property
+    def always_meets_image(self) -> bool:
+        starts = (index * self.stride - self.before for index in range(self.outputs))
+        return all(
+            (start if start >= 0 else start % self.dilation) < min(self.extent, start + self.span)
+            for start in starts
+        )
+
+
+def same_padding(extent: int, span: int, stride: int) -> tuple[int, int]:
+    """The pads (before, after) that give ceil(extent / stride) outputs; the odd one goes last."""
+    total = max(0, (ceil_div(extent, stride) - 1) * stride + span - extent)
+    return total // 2, total - total // 2
+
+
+@dataclass(frozen=True)
+class SlidingWindow:
+    """The geometry of a convolution or a pooling over one image tensor."""
+
+    batch: int
+    channels: int
+    y: Slide
+    x: Slide
+
+    @classmethod
+    def over(
+        cls, src: TensorInfo, size: tuple[int, int], info: PadStrideInfo, dilation: Size2D
+    ) -> "SlidingWindow":
+        batch, height, width, channels = image_shape("src", src)
+        instance("conv_info", info, PadStrideInfo)
+        dy, dx = size_2d("dilation", dilation)
+        y = Slide(height, size[0], info.stride_y, dy, info.pad_top, info.pad_bottom, info.ceil_mode)
+        x = Slide(width, size[1], info.stride_x, dx, info.pad_left, info.pad_right, info.ceil_mode)
+        for name, slide in (("height", y), ("width", x)):
+            if slide.size < 1 or slide.outputs < 1:
+                raise ConfigurationError(
+                    f"the filter spans {slide.span} pixels of {name}, but src ({describe(src)}) "
+                    f"has {slide.extent}, plus {slide.before + slide.after} of convolution padding"
+                )
+        return cls(batch, channels, y, x)
+
+    @property
+    def taps(self) -> int:
+        return self.y.size * self.x.size
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether each output pixel is made of the input pixel at the same place alone."""
+        return all(
+            (slide.size, slide.stride, slide.before, slide.after) == (1, 1, 0, 0)
+            for slide in (self.y, self.x)
+        )
+
+    def output_nhwc(self, channels: int) -> Shape:
+        return self.batch, self.y.outputs, self.x.outputs, channels
+
+    def output_info(self, src: TensorInfo, channels: int) -> TensorInfo:
+        return src.like(src.data_layout.from_nhwc(self.output_nhwc(channels)))
+
+
+def describe(info: TensorInfo) -> str:
+    return f"{info.data_layout.name} {info.shape}" if len(info.shape) == 4 else str(info.shape)
+
+
+def image_shape(name: str, info: TensorInfo) -> tuple[int, int, int, int]:
+    """(batch, height, width, channels), whatever the layout."""
+    if len(info.shape) != 4 or 0 in info.shape[1:]:
+        raise ConfigurationError(
+            f"{name} has shape {info.shape}, but must be a batch of images: "
+            f"4 axes in the order {info.data_layout.name}"
+        )
+    return info.data_layout.to_nhwc(info.shape)
+
+
+def check_vector(name: str, info: TensorInfo | None, length: int, each: str) -> None:
+    if info is not None and info.shape != (length,):
+        raise ConfigurationError(
+            f"{name} has shape {info.shape}, but must be ({length},): one value per {each}"
+        )
+
+
+def broadcast_shape(**shapes: Shape) -> Shape:
+    """NumPy's broadcasting of the named shapes."""
+    rank = max(map(len, shapes.values()))
+    result = []
+    for extents in zip(*((1,) * (rank - len(s)) + s for s in shapes.values()), strict=True):
+        stretched = set(extents) - {1}
+        if len(stretched) > 1:
+            listed = " and ".join(f"{name} {shape}" for name, shape in shapes.items())
+            raise ConfigurationError(
+                f"{listed} do not broadcast: from the last axis on, extents must be equal or 1"
+            )
+        result.append(stretched.pop() if stretched else 1)
+    return tuple(result)
+
+
+def reshaped(shape: Shape, wanted: Shape) -> Shape:
+    """`wanted`, with its one optional -1 worked out from the size of `shape`."""
+    size, known = math.prod(shape), math.prod(extent for extent in wanted if extent != -1)
+    result = tuple(size // known if extent == -1 and known else extent for extent in wanted)
+    if wanted.count(-1) > 1 or min(result, default=0) < 0 or math.prod(result) != size:
+        raise ConfigurationError(f"shape {shape} has {size} elements, which do not fill {wanted}")
+    return result
+
+
+def float_type(device: DeviceInfo, **operands: TensorInfo | None) -> DataType:
+    """The one floating-point type of all the named tensors."""
+    (first, data_type), *others = (
+        (name, info.data_type) for name, info in operands.items() if info is not None
+    )
+    if not data_type.is_float:
+        raise ConfigurationError(f"{first} is {data_type.name}, but must be F16, F32 or F64")
+    for name, other in others:
+        if other is not data_type:
+            raise ConfigurationError(
+                f"{name} is {other.name}, but {first} is {data_type.name}: give them one type"
+            )
+    check_supported(device, data_type)
+    return data_type
+
+
+def check_supported(device: DeviceInfo, data_type: DataType) -> None:
+    if data_type is DataType.F64 and Capability.DOUBLE not in device.capabilities:
+        raise ConfigurationError(f"{device.name} has no double precision: use F32 in place of F64")
+
+
+def arithmetic_type(data_type: DataType) -> DataType:
+    """The type in which kernels compute on stored values of `data_type`."""
+    return DataType.F64 if data_type is DataType.F64 else DataType.F32
+
+
+def sum_type(device: DeviceInfo, data_type: DataType, accumulate: DataType | None) -> DataType:
+    """The type of a product's running sums."""
+    default = arithmetic_type(data_type)
+    chosen = default if accumulate is None else member("accumulate", accumulate, DataType)
+    if chosen not in (default, data_type):
+        allowed = " or ".join(sorted({default.name, data_type.name}))
+        raise ConfigurationError(
+            f"accumulate is {chosen.name}, but {data_type.name} tensors are summed in {allowed}"
+        )
+    if chosen is DataType.F16 and Capability.HALF_ARITHMETIC not in device.capabilities:
+        raise ConfigurationError(
+            f"accumulate is F16, but {device.name} has no half arithmetic: "
+            "leave it out to keep F16 tensors with F32 sums"
+        )
+    return chosen

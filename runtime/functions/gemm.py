@@ -1,0 +1,76 @@
+"""The general matrix product."""
+
+import math
+
+from weftcl.core.arguments import instance, real_number
+from weftcl.core.data_types import Shape
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.kernels.elementwise import Operand
+from weftcl.core.kernels.gemm.epilogue import Epilogue
+from weftcl.core.kernels.gemm.loaders import MatrixLoader
+from weftcl.core.kernels.gemm.right_side import RightSide
+from weftcl.core.layer_info import PLAIN_GEMM, GEMMInfo
+from weftcl.core.shapes import broadcast_shape, float_type, sum_type
+from weftcl.runtime.function import Function, info_of
+from weftcl.runtime.functions.product import add_product
+from weftcl.runtime.tensor import CLTensor
+
+
+class CLGEMM(Function):
+    """dst = act(alpha * a @ b + beta * c). Leading axes are batches, and broadcast."""
+
+    def configure(
+        self,
+        a: CLTensor,
+        b: CLTensor,
+        c: CLTensor | None,
+        dst: CLTensor,
+        alpha: float = 1,
+        beta: float = 1,
+        gemm_info: GEMMInfo = PLAIN_GEMM,
+    ) -> None:
+        device, info = self.chain.device, instance("gemm_info", gemm_info, GEMMInfo)
+        data_type = float_type(device, a=a.info, b=b.info, c=info_of(c))
+        batches, shape = _result_shape(a.info.shape, b.info.shape, info)
+        dst.info.expect(a.info.like(shape))
+        if c is not None and broadcast_shape(c=c.info.shape, dst=shape) != shape:
+            raise ConfigurationError(
+                f"c has shape {c.info.shape}, which is larger than dst {shape}"
+            )
+
+        rhs = RightSide.matrices(b.info, transposed=info.transpose_b, constant=info.constant_b)
+        if math.prod(rhs.batch_shape) == 1:  # With a shared b, the batches are just more rows.
+            lhs = MatrixLoader(a.info, transposed=info.transpose_a)
+        else:
+            batch_axes = len(a.info.shape) - (3 if info.reinterpret_input_as_3d else 2)
+            lhs = MatrixLoader(a.info, batch_axes, batches, transposed=info.transpose_a)
+        epilogue = Epilogue(
+            dst.info,
+            alpha=real_number("alpha", alpha),
+            addend=Operand.broadcast(c.info, shape) if c else None,
+            beta=real_number("beta", beta),
+            act_info=info.act_info,
+        )
+        sums = sum_type(device, data_type, info.accumulate)
+        add_product(self.chain, lhs, rhs, epilogue, sums, info.variant)
+
+
+def _result_shape(a: Shape, b: Shape, info: GEMMInfo) -> tuple[Shape, Shape]:
+    """The batch axes, and the whole shape, of the result."""
+    own_axes = 3 if info.reinterpret_input_as_3d else 2
+    for name, shape, needed in (("a", a, own_axes), ("b", b, 2)):
+        if len(shape) < needed:
+            raise ConfigurationError(f"{name} has shape {shape}, but needs at least {needed} axes")
+    if info.reinterpret_input_as_3d and info.transpose_a:
+        raise ConfigurationError("reinterpret_input_as_3d and transpose_a cannot be set together")
+    m, k = (a[-1], a[-2]) if info.transpose_a else (math.prod(a[-own_axes:-1]), a[-1])
+    b_k, n = (b[-1], b[-2]) if info.transpose_b else b[-2:]
+    if k != b_k:
+        raise ConfigurationError(
+            f"a {a} gives K = {k}, but b {b} gives K = {b_k}: check transpose_a and transpose_b"
+        )
+    batches = broadcast_shape(**{"the batches of a": a[:-own_axes], "of b": b[:-2]})
+    depth = info.depth_output_gemm3d
+    if depth and m % depth:
+        raise ConfigurationError(f"depth_output_gemm3d is {depth}, which does not divide M = {m}")
+    return batches, (*batches, *((depth, m // depth) if depth else (m,)), n)

@@ -1,0 +1,68 @@
+"""Adding a matrix product to a chain: the part that every GEMM-based function shares."""
+
+import numpy as np
+
+from weftcl.core.data_types import DataType
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.kernels.gemm.epilogue import Epilogue
+from weftcl.core.kernels.gemm.loaders import InterleavedLoader, Loader, MatrixLoader
+from weftcl.core.kernels.gemm.multiply import Operands, RegisterGEMMKernel, TiledGEMMKernel
+from weftcl.core.kernels.gemm.packing import Interleave4x4Kernel, Transpose1xWKernel
+from weftcl.core.kernels.gemm.right_side import Panels, RightSide
+from weftcl.core.kernels.gemm.tiles import (
+    INTERLEAVED_VARIANTS,
+    Product,
+    RegisterTile,
+    Tile,
+    choose_tile,
+)
+from weftcl.core.layer_info import GEMMVariant
+from weftcl.runtime.chain import Chain
+
+
+def add_product(
+    chain: Chain,
+    lhs: Loader,
+    rhs: RightSide,
+    epilogue: Epilogue,
+    sums: DataType,
+    variant: GEMMVariant | None = None,
+) -> None:
+    """Choose the variant and tile, then add the packing kernels they need and the product."""
+    batches, m, k = lhs.sizes
+    if k == 0 or rhs.n == 0:
+        raise ConfigurationError(f"the right side of the product, {rhs.info.shape}, is empty")
+    product = Product(
+        batches=batches,
+        m=m,
+        n=rhs.n,
+        k=k,
+        data_type=rhs.info.data_type,
+        sums=sums,
+        loader=lhs.kind,
+        constant_b=rhs.constant,
+    )
+    tile = choose_tile(chain.device, product, variant)
+    panels = _panels(chain, lhs, rhs, tile)
+    if not isinstance(tile, RegisterTile):
+        chain.add(TiledGEMMKernel(chain.device, Operands(product, lhs, panels, epilogue), tile))
+        return
+    if tile.variant in INTERLEAVED_VARIANTS and isinstance(lhs, MatrixLoader):
+        interleave = Interleave4x4Kernel(chain.device, lhs, tile.rows * tile.left_multiplier)
+        lhs = InterleavedLoader(chain.add(interleave), m)
+    zeros = None
+    if lhs.zero_run:
+        zeros = chain.add_table(np.zeros(lhs.zero_run, lhs.info.data_type.numpy))
+    operands = Operands(product, lhs, panels, epilogue)
+    chain.add(RegisterGEMMKernel(chain.device, operands, tile, zeros))
+
+
+def _panels(chain: Chain, lhs: Loader, rhs: RightSide, tile: Tile) -> Panels:
+    own = rhs.batch_shape
+    batch_shape = lhs.batch_shape if isinstance(lhs, MatrixLoader) and lhs.batch_shape else own
+    wants_packing = rhs.constant or tile.pack_rhs or tile.variant in INTERLEAVED_VARIANTS
+    if rhs.row_major and rhs.n % tile.vector == 0 and not wants_packing:
+        return Panels(rhs.info, 1, own, batch_shape)
+    kernel = Transpose1xWKernel(chain.device, rhs, tile.panel_width(rhs.n))
+    packed = chain.add_packing(kernel) if rhs.constant else chain.add(kernel)
+    return Panels(packed, packed.shape[1], own, batch_shape)

@@ -1,0 +1,69 @@
+"""Building many kernel instances as one OpenCL program, which costs little more than one."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from functools import cache
+
+import pyopencl as cl
+
+from weftcl.cl_kernels import read_source
+from weftcl.core.errors import DeviceError
+from weftcl.core.launch import Instance
+
+_INCLUDE = re.compile(r'^# *include "([\w.]+)"$', re.MULTILINE)
+_MACRO = re.compile(r"^#\s*define (\w+)", re.MULTILINE)
+# Sources declare every name of file scope in one of these three ways.
+_DECLARATION = re.compile(
+    r"^(?:INLINE [^(;]*?(\w+)\(|typedef [^{;]*?(\w+);|} (\w+);)", re.MULTILINE
+)
+
+
+def assemble(instances: Sequence[Instance]) -> tuple[str, list[str]]:
+    """The text of one program, and each instance's entry in it.
+
+    An instance is its defines, its source and its undefs. Macros give its functions and types a
+    prefix of their own, so sources are written as if each stood alone.
+    """
+    lines, entries = [], []
+    for number, instance in enumerate(instances):
+        text, declared, macros = _expanded(instance.source)
+        renames = [(name, f"k{number}_{name}") for name in (instance.entry, *declared)]
+        defines = [*instance.defines, *renames]
+        lines += [f"#define {name} {value}" for name, value in defines]
+        lines.append(text)
+        lines += [f"#undef {name.partition('(')[0]}" for name in (*dict(defines), *macros)]
+        entries.append(renames[0][1])
+    return "\n".join(lines) + "\n", entries
+
+
+def build_program(
+    context: cl.Context, instances: Sequence[Instance]
+) -> tuple[cl.Program, list[str]]:
+    text, entries = assemble(instances)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cl.CompilerWarning)  # Raised for any build log.
+            return cl.Program(context, text).build(["-cl-std=CL1.2", "-w"]), entries
+    except cl.Error as error:
+        cure = ""
+        if "unknown target CPU" in str(error):
+            cure = "; this runtime is older than the CPU, so install the system's pocl-opencl-icd"
+        name = context.devices[0].name.strip()
+        raise DeviceError(f"{name} could not compile the kernels{cure}:\n{error}") from error
+
+
+@cache
+def _expanded(source: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """`source` with each header inlined once, the names that it declares, and its macros."""
+    seen: set[str] = set()
+
+    def inline(match: re.Match[str]) -> str:
+        if match[1] in seen:
+            return ""
+        seen.add(match[1])
+        return _INCLUDE.sub(inline, read_source(match[1]))
+
+    text = _INCLUDE.sub(inline, source)
+    declared = dict.fromkeys("".join(groups) for groups in _DECLARATION.findall(text))
+    return text, tuple(declared), tuple(dict.fromkeys(_MACRO.findall(text)))

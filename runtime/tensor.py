@@ -1,0 +1,139 @@
+"""Tensors in device memory."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import ArrayLike
+
+from weftcl.core.arguments import instance
+from weftcl.core.data_types import Array, DataLayout, DataType, QuantizationInfo, Shape
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.runtime.scheduler import CLScheduler
+
+
+@dataclass(eq=False)
+class Memory:
+    """What a tensor shares with its views."""
+
+    buffer: cl.Buffer | None = None
+    version: int = 0
+    """Raised by every write, so that packed copies know when they are stale."""
+
+
+class CLTensor:
+    """A `TensorInfo` of its own and, once allocated, a buffer on the scheduler's device."""
+
+    def __init__(
+        self, info: TensorInfo | None = None, *, scheduler: CLScheduler | None = None
+    ) -> None:
+        info = TensorInfo() if info is None else instance("info", info, TensorInfo)
+        self.info = info.like()
+        self.info.extend_padding(info.padding)
+        self.memory = Memory()
+        self._scheduler = scheduler and instance("scheduler", scheduler, CLScheduler)
+
+    def __repr__(self) -> str:
+        return f"CLTensor({self.info}, {'allocated' if self.is_allocated else 'not allocated'})"
+
+    @classmethod
+    def from_numpy(
+        cls,
+        array: ArrayLike,
+        *,
+        data_type: DataType | None = None,
+        data_layout: DataLayout = DataLayout.NHWC,
+        quantization_info: QuantizationInfo | None = None,
+        scheduler: CLScheduler | None = None,
+    ) -> "CLTensor":
+        """An allocated tensor that holds a copy of `array`."""
+        values = np.asarray(array)
+        data_type = data_type or DataType.of(values)
+        info = TensorInfo(values.shape, data_type, data_layout, quantization_info=quantization_info)
+        tensor = cls(info, scheduler=scheduler)
+        tensor.allocate()
+        tensor.write(values)
+        return tensor
+
+    @property
+    def scheduler(self) -> CLScheduler:
+        return self._scheduler or CLScheduler.default()
+
+    @property
+    def is_allocated(self) -> bool:
+        return self.memory.buffer is not None
+
+    @property
+    def buffer(self) -> cl.Buffer:
+        if self.memory.buffer is None:
+            raise ConfigurationError(f"the tensor {self.info} has no memory: call its allocate()")
+        return self.memory.buffer
+
+    def allocate(self) -> None:
+        """Take device memory, once; from here on the padding is final."""
+        if not self.is_allocated:
+            buffer = self.scheduler.new_buffer(self.info.total_bytes)
+            self.info.lock_padding()
+            self.memory.buffer = buffer
+
+    def view(self, shape: Shape) -> "CLTensor | None":
+        """The same memory under another shape, or None if its padding is in the way."""
+        if self.info.padding:
+            return None
+        view = CLTensor(self.info.like(shape), scheduler=self._scheduler)
+        view.memory = self.memory
+        self.info.lock_padding()
+        view.info.lock_padding()
+        return view
+
+    def write(self, array: ArrayLike) -> None:
+        """Copy `array` in. It needs the exact shape, and is cast only within its kind."""
+        self._copy(self.buffer, conformed(array, self.info))
+        self.memory.version += 1
+
+    def numpy(self) -> Array:
+        """A new array of the elements, once all enqueued work is done."""
+        array = np.empty(self.info.shape, self.info.data_type.numpy)
+        self._copy(array, self.buffer)
+        return array
+
+    def _copy(self, to: Any, source: Any) -> None:
+        if self.info.size:
+            with self.scheduler.reporting("copy a tensor"):
+                cl.enqueue_copy(self.scheduler.queue, to, source, **self._rectangle())
+
+    def _rectangle(self) -> dict[str, Any]:
+        """The options of a copy that steps over the padding."""
+        info, itemsize = self.info, self.info.data_type.itemsize
+        if not info.padding:
+            return {}
+        planes, rows, columns = info.matrix_shape
+        _, padded_rows, padded_columns = info.padded_shape
+        return {
+            "buffer_origin": (info.padding.left * itemsize, info.padding.top, 0),
+            "host_origin": (0, 0, 0),
+            "region": (columns * itemsize, rows, planes),
+            "buffer_pitches": (padded_columns * itemsize, padded_rows * padded_columns * itemsize),
+        }
+
+
+def conformed(array: ArrayLike, info: TensorInfo, name: str = "the array") -> Array:
+    """`array` as the contiguous elements of a tensor with this info."""
+    values, wanted = np.asarray(array), info.data_type.numpy
+    if values.shape != info.shape:
+        raise ConfigurationError(f"{name} has shape {values.shape}, but {info.shape} is needed")
+    if values.dtype == wanted:
+        return np.asarray(values, order="C")
+    kinds = {values.dtype.kind, wanted.kind}
+    if len(kinds) > 1 and kinds != {"i", "u"}:
+        raise ConfigurationError(
+            f"{name} holds {values.dtype}, but {wanted} is needed: convert it with astype"
+        )
+    converted = values.astype(wanted, order="C")
+    if not info.data_type.is_float and not np.array_equal(converted, values):
+        raise ConfigurationError(
+            f"{name} holds {values.dtype} values outside the range of {wanted}"
+        )
+    return converted
