@@ -1,0 +1,1 @@
+"""Checks of a device's results against float64 references; see docs/validation.md."""

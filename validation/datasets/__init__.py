@@ -1,0 +1,85 @@
+"""Expanding the YAML files of this package into cases; docs/validation.md has the format."""
+
+import itertools
+import random
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import yaml
+
+from weftcl.validation.case import Case
+
+TIERS = ("quick", "full")
+_RANGE = re.compile(r"(\d+)\.\.(\d+)")
+
+
+def load_cases(tier: str, filters: Sequence[str] = ()) -> list[Case]:
+    """The cases of a tier whose description holds every one of `filters`, in any letter case."""
+    wanted = [text.lower() for text in filters]
+    return [case for case in _tier(tier) if all(text in str(case).lower() for text in wanted)]
+
+
+@cache
+def _tier(tier: str) -> tuple[Case, ...]:
+    """The full tier includes the quick one."""
+    included = TIERS[: TIERS.index(tier) + 1]
+    cases: dict[str, Case] = {}
+    for file in sorted(resources.files(__name__).iterdir(), key=lambda file: file.name):
+        if not file.name.endswith(".yaml"):
+            continue
+        for name, group in yaml.safe_load(file.read_text(encoding="utf-8")).items():
+            label = f"{file.name.removesuffix('.yaml')}/{name}"
+            if TIERS.index(group.get("tier", "full")) < len(included):
+                for case in _expand(label, **{k: v for k, v in group.items() if k != "tier"}):
+                    cases.setdefault(case.digest, case)
+    return tuple(cases.values())
+
+
+def _expand(
+    label: str,
+    *,
+    fixed: Mapping[str, Any] | None = None,
+    cases: Sequence[Mapping[str, Any]] = ({},),
+    pairs: Mapping[str, Sequence[Any]] | None = None,
+    rounds: int = 1,
+) -> Iterator[Case]:
+    rng = random.Random(label)
+    for _, listed in itertools.product(range(rounds), cases):
+        levels = {name: rng.sample(values, len(values)) for name, values in (pairs or {}).items()}
+        for row in all_pairs(tuple(map(len, levels.values()))):
+            settings = {**(fixed or {}), **listed}
+            for (name, values), index in zip(levels.items(), row, strict=True):
+                value = values[index]
+                settings |= value if isinstance(value, dict) else {name: value}
+            yield Case(label, {name: _drawn(value, rng) for name, value in settings.items()})
+
+
+@cache
+def all_pairs(counts: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """Rows of indices, in which every two levels of every two factors meet at least once."""
+    from allpairspy import AllPairs
+
+    if len(counts) < 3:
+        return list(itertools.product(*map(range, counts)))
+    rows = [tuple(row) for row in AllPairs([list(range(count)) for count in counts])]
+    # allpairspy stops at the first greedy row that adds nothing, which may leave pairs out.
+    extra: list[dict[int, int]] = []
+    for a, b in itertools.combinations(range(len(counts)), 2):
+        met = {(row[a], row[b]) for row in rows}
+        for i, j in sorted(set(itertools.product(range(counts[a]), range(counts[b]))) - met):
+            if not (fitting := [row for row in extra if (row.get(a, i), row.get(b, j)) == (i, j)]):
+                extra += (fitting := [{}])
+            fitting[0].update({a: i, b: j})
+    return rows + [tuple(row.get(factor, 0) for factor in range(len(counts))) for row in extra]
+
+
+def _drawn(value: Any, rng: random.Random) -> Any:
+    """`value` with each range, such as 3..9, replaced by one of its members."""
+    if isinstance(value, list):
+        return [_drawn(item, rng) for item in value]
+    if isinstance(value, str) and (bounds := _RANGE.fullmatch(value)):
+        return rng.randint(int(bounds[1]), int(bounds[2]))
+    return value

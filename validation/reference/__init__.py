@@ -1,0 +1,1 @@
+"""What each function should compute, in float64 NumPy. Images are NHWC."""

@@ -1,0 +1,124 @@
+"""What joins a function to its reference and its datasets.
+
+A module in `adapters` registers two things for each function. An *operator* turns a case's
+parameters into a call of `configure`. An *oracle* takes the arguments of such a call, with a
+`Value` for each tensor, and returns what the call should compute; graphs are checked by it too.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from weftcl.core import DataLayout, DataType, Kernel, QuantizationInfo, TensorInfo
+from weftcl.runtime import Function
+from weftcl.validation import adapters
+from weftcl.validation.reference.result import Array, Result
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """A tensor that the runner creates. Its type and layout default to the case's."""
+
+    _: KW_ONLY
+    data_type: DataType | None = None
+    layout: DataLayout | None = None
+    quantization_info: QuantizationInfo | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Output(Slot):
+    """A result, with the shape of the reference's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Slot):
+    """A tensor of data. One that is passed twice is one tensor, and may be the call's output."""
+
+    shape: Sequence[int]
+    _: KW_ONLY
+    data: Any = None
+    """As the `data` setting of a case, which overrides it."""
+    reuses: "Input | None" = None
+    """An earlier input whose buffer this one shares, as in a graph's plan."""
+
+
+class Call:
+    """A function and the arguments of its `configure`, with slots in place of tensors."""
+
+    def __init__(self, function: type[Function], /, **arguments: Any) -> None:
+        self.function, self.arguments = function, arguments
+
+
+@dataclass(frozen=True)
+class Value:
+    """What a tensor holds: float64 for any floating-point type, else the stored integers."""
+
+    array: Array
+    info: TensorInfo
+
+    @classmethod
+    def of(cls, array: Array, info: TensorInfo) -> "Value":
+        return cls(array.astype(np.float64) if array.dtype.kind == "f" else array, info)
+
+
+Tile = Callable[[Kernel], Mapping[str, int]]
+Oracle = Callable[..., Result | Sequence[Result]]
+Build = Callable[..., Call | list[Call]]
+B = TypeVar("B", bound=Build)
+F = TypeVar("F", bound=Oracle)
+
+
+@dataclass(frozen=True)
+class Operator:
+    build: Build
+    """Takes the case, then its parameters by keyword. Several calls run in order."""
+    tile: Tile | None
+    """The extent of a kernel's tile along each parameter that a dataset may derive from it."""
+
+
+_OPERATORS: dict[str, Operator] = {}
+_ORACLES: dict[type[Function], Oracle] = {}
+
+
+def operator(*, tile: Tile | None = None) -> Callable[[B], B]:
+    """Register an operator under its own name, which datasets give as `op`."""
+
+    def register(build: B) -> B:
+        _OPERATORS[build.__name__] = Operator(build, tile)
+        return build
+
+    return register
+
+
+def oracle(function: type[Function]) -> Callable[[F], F]:
+    """Register the oracle of `function`. It gets an output only if that is an input too, and
+    returns one result for each output."""
+
+    def register(expect: F) -> F:
+        _ORACLES[function] = expect
+        return expect
+
+    return register
+
+
+def operator_named(name: str) -> Operator:
+    _import_adapters()
+    return _OPERATORS[name]
+
+
+def expected_of(function: type[Function], arguments: Mapping[str, Any]) -> list[Result]:
+    _import_adapters()
+    with np.errstate(all="ignore"):  # NaN and infinity are legitimate data.
+        results = _ORACLES[function](**arguments)
+    return [results] if isinstance(results, Result) else list(results)
+
+
+@cache
+def _import_adapters() -> None:
+    for module in pkgutil.iter_modules(adapters.__path__):
+        importlib.import_module(f"{adapters.__name__}.{module.name}")

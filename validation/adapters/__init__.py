@@ -1,0 +1,1 @@
+"""One module per family of functions, each found by being here; see `validation.adapter`."""

@@ -1,0 +1,14 @@
+"""Softmax."""
+
+import numpy as np
+
+from weftcl.validation.reference.result import Algorithm, Array, Result
+
+
+def softmax(x: Array, axis: int) -> Result:
+    shifted = x - x.max(axis, keepdims=True)
+    terms = np.exp(shifted)
+    value = terms / terms.sum(axis, keepdims=True)
+    # exp turns the rounding of its argument into a relative error that grows with the argument.
+    magnitude = value * (1 - np.where(value > 0, shifted, 0) / 8)
+    return Result(value, magnitude, Algorithm.SUM, terms=x.shape[axis])

@@ -1,0 +1,137 @@
+"""Running cases in batches, each batch built as one program."""
+
+import copy
+import multiprocessing
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cache
+from typing import Any
+
+from weftcl.core import ConfigurationError, DeviceError, DeviceInfo, WeftError
+from weftcl.runtime import CLScheduler, CLTensor
+from weftcl.runtime.devices import list_devices
+from weftcl.validation.adapter import Call, operator_named
+from weftcl.validation.case import Case
+from weftcl.validation.trial import Trial, info_for, substituted
+
+BATCH_SIZE = 24
+_TILE_SIZE = re.compile(r"(?:(\d+)\*)?tile([+-]\d+)?")
+
+
+class Verdict(Enum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    verdict: Verdict
+    message: str = ""
+    """Why it failed, or was skipped."""
+
+
+def run_cases(
+    cases: Sequence[Case], scheduler: CLScheduler, *, seed: int = 0, jobs: int = 1
+) -> Iterator[Outcome]:
+    """The outcome of each case as it becomes known. `jobs` processes share the device."""
+    batches = [cases[start : start + BATCH_SIZE] for start in range(0, len(cases), BATCH_SIZE)]
+    if jobs == 1:
+        for batch in batches:
+            yield from _run_batch(batch, scheduler, seed)
+        return
+    device = (list_devices().index(scheduler.device), scheduler.device_info.target.name)
+    # A forked child hangs in PoCL.
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
+    try:
+        futures = {pool.submit(_run_in_worker, batch, device, seed): batch for batch in batches}
+        for future in as_completed(futures):
+            try:
+                yield from future.result()
+            except BrokenExecutor:
+                message = "a process crashed before this case was done; run with --jobs 1"
+                yield from (Outcome(case, Verdict.FAILED, message) for case in futures[future])
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def start_trial(case: Case, scheduler: CLScheduler, seed: int = 0) -> Trial:
+    """Configure `case` on a copy of `scheduler`, which shares its queue and its programs."""
+    imitation = copy.copy(scheduler)
+    imitation.device_info = replace(scheduler.device_info, **case.device_traits)
+    return Trial(case, calls_of(case, imitation.device_info), imitation, seed)
+
+
+def calls_of(case: Case, device: DeviceInfo) -> list[Call]:
+    """Sizes such as `2*tile+1` come from the tile of a probe, configured with `case["probe"]`."""
+    operator, parameters = operator_named(case["op"]), case.parameters
+    derived = {
+        name: match
+        for name, value in parameters.items()
+        if isinstance(value, str) and (match := _TILE_SIZE.fullmatch(value))
+    }
+
+    def build(sizes: dict[str, Any]) -> list[Call]:
+        calls = operator.build(case, **(parameters | sizes))
+        return calls if isinstance(calls, list) else [calls]
+
+    if not (derived and operator.tile):
+        return build({})
+    (probe,) = build(dict.fromkeys(derived, case["probe"]))
+    function = probe.function.planned_for(device)
+    function.configure(**substituted(probe, lambda slot: CLTensor(info_for(slot, case))))
+    tile = operator.tile(function.chain.steps[-1].kernel)
+    return build(
+        {
+            name: max(1, int(match[1] or 1) * tile[name] + int(match[2] or 0))
+            for name, match in derived.items()
+        }
+    )
+
+
+_worker_scheduler = cache(CLScheduler)
+
+
+def _run_in_worker(batch: Sequence[Case], device: tuple[int, str], seed: int) -> list[Outcome]:
+    return list(_run_batch(batch, _worker_scheduler(*device), seed))
+
+
+def _run_batch(batch: Sequence[Case], scheduler: CLScheduler, seed: int) -> Iterator[Outcome]:
+    trials = []
+    for case in batch:
+        started = _start(case, scheduler, seed)
+        if isinstance(started, Outcome):
+            yield started
+        else:
+            trials.append((case, started))
+    functions = [function for _, trial in trials for function in trial.functions]
+    with suppress(DeviceError):  # Each case then builds its own, so only the guilty ones fail.
+        scheduler.build(step.kernel for function in functions for step in function.chain.steps)
+    for case, trial in trials:
+        try:
+            fault = next(trial.faults(), "")
+        except WeftError as error:
+            fault = str(error)
+        yield Outcome(case, Verdict.FAILED if fault else Verdict.PASSED, fault)
+
+
+def _start(case: Case, scheduler: CLScheduler, seed: int) -> Trial | Outcome:
+    for need in case.needs:
+        if need not in scheduler.device_info.capabilities:
+            lacking = need.name.lower().replace("_", " ")
+            return Outcome(case, Verdict.SKIPPED, f"the device lacks the capability: {lacking}")
+    refusal = case["refused"]
+    try:
+        trial = start_trial(case, scheduler, seed)
+    except WeftError as error:
+        if refusal and isinstance(error, ConfigurationError) and refusal in str(error):
+            return Outcome(case, Verdict.PASSED)
+        return Outcome(case, Verdict.FAILED, str(error))
+    if refusal:
+        return Outcome(case, Verdict.FAILED, f"configure should have refused it: {refusal}")
+    return trial
