@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError, Status
@@ -11,6 +11,8 @@ from weftcl.core.tensor_info import TensorInfo, restored_on_error
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.scheduler import CLScheduler
 from weftcl.runtime.tensor import CLTensor
+
+F = TypeVar("F", bound="Function")
 
 
 class Function:
@@ -42,7 +44,7 @@ class Function:
         return self._chain
 
     @classmethod
-    def planned_for(cls, device_info: DeviceInfo) -> "Function":
+    def planned_for(cls: type[F], device_info: DeviceInfo) -> F:
         """A function to configure for `device_info` without opening a device, and never run."""
         function = cls()
         function._planning_for = device_info

@@ -63,6 +63,13 @@ class CLScheduler:
         """The scheduler of tensors that were given none, made on first use."""
         return CLScheduler()
 
+    @staticmethod
+    def shared(device: DeviceChoice, target: GPUTarget | str | None) -> "CLScheduler":
+        """The default scheduler if nothing else is asked for, so that programs are built once."""
+        if device is None and target is None:
+            return CLScheduler.default()
+        return CLScheduler(device, target)
+
     def prepare(self, *functions: "Function") -> None:
         """Build the functions' kernels as one program, pack their weights, bind their arguments."""
         for function in functions:

@@ -8,7 +8,7 @@ import pyopencl as cl
 from numpy.typing import ArrayLike
 
 from weftcl.core.arguments import instance
-from weftcl.core.data_types import Array, DataLayout, DataType, QuantizationInfo, Shape
+from weftcl.core.data_types import Array, DataLayout, DataType, QuantizationInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.scheduler import CLScheduler
@@ -21,6 +21,8 @@ class Memory:
     buffer: cl.Buffer | None = None
     version: int = 0
     """Raised by every write, so that packed copies know when they are stale."""
+    owner: "Memory | None" = None
+    """Where the buffer is borrowed from, if it is."""
 
 
 class CLTensor:
@@ -78,11 +80,11 @@ class CLTensor:
             self.info.lock_padding()
             self.memory.buffer = buffer
 
-    def view(self, shape: Shape) -> "CLTensor | None":
+    def view(self, info: TensorInfo) -> "CLTensor | None":
         """The same memory under another shape, or None if its padding is in the way."""
         if self.info.padding:
             return None
-        view = CLTensor(self.info.like(shape), scheduler=self._scheduler)
+        view = CLTensor(info.like(), scheduler=self._scheduler)
         view.memory = self.memory
         self.info.lock_padding()
         view.info.lock_padding()

@@ -1,0 +1,109 @@
+"""A network for given input shapes: named values, and the nodes that compute them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from weftcl.core.data_types import Array, DataType, Shape
+from weftcl.core.device_info import Capability, DeviceInfo, GPUTarget
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.graph.operators import Operator
+from weftcl.runtime.function import Function
+from weftcl.runtime.tensor import CLTensor
+
+F = TypeVar("F", bound=Function)
+
+# Shapes come from the functions' own configure, for a device that refuses nothing.
+_ANY_DEVICE = DeviceInfo(target=GPUTarget.CPU, capabilities=frozenset(Capability))
+
+
+@dataclass(frozen=True)
+class Node:
+    """`output = operator(*inputs)`; None stands for an optional input that is left out."""
+
+    name: str
+    operator: Operator
+    inputs: tuple[str | None, ...]
+    output: str
+
+
+@dataclass
+class Graph:
+    """Nodes are in an order in which they can run. Every value has an unpadded info."""
+
+    name: str
+    inputs: list[str] = field(default_factory=list)
+    outputs: dict[str, str] = field(default_factory=dict)
+    """The value behind each output's name."""
+    nodes: list[Node] = field(default_factory=list)
+    constants: dict[str, Array] = field(default_factory=dict)
+    infos: dict[str, TensorInfo] = field(default_factory=dict)
+    _name_uses: Counter[str] = field(default_factory=Counter, repr=False)
+
+    def add_input(self, name: str, info: TensorInfo) -> str:
+        if name in self.infos:
+            raise ConfigurationError(f"{self.name} already has a value named {name!r}")
+        self.inputs.append(name)
+        self.infos[name] = info.like(info.shape)
+        return name
+
+    def add_constant(self, name: str, array: Array) -> str:
+        """Returns the value's name, which is `name` unless that is taken."""
+        name = self.unused_name(name)
+        self.constants[name], self.infos[name] = array, TensorInfo(array.shape, DataType.of(array))
+        return name
+
+    def add_node(self, name: str, operator: Operator, *inputs: str | None) -> str:
+        """Check the node and work out its output, whose name is returned."""
+        name = self.unused_name(name)
+        self.append(Node(name, operator, inputs, name))
+        return name
+
+    def append(self, node: Node) -> None:
+        tensors = [None if value is None else CLTensor(self.infos[value]) for value in node.inputs]
+        dst = CLTensor()
+        try:
+            node.operator.lower(_planned, dst, *tensors)
+        except ConfigurationError as error:
+            raise ConfigurationError(f"layer {node.name!r}: {error}") from None
+        self.nodes.append(node)
+        self.infos[node.output] = dst.info.like()
+
+    def unused_name(self, name: str) -> str:
+        candidate = name
+        while candidate in self.infos:
+            self._name_uses[name] += 1
+            candidate = f"{name}_{self._name_uses[name]}"
+        return candidate
+
+    def uses(self) -> Counter[str | None]:
+        """How often each value is read, by a node or as an output."""
+        reads = Counter(value for node in self.nodes for value in node.inputs)
+        return reads + Counter(self.outputs.values())
+
+    def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
+        """A copy with other nodes, whose outputs keep their infos."""
+        return replace(
+            self,
+            inputs=list(self.inputs),
+            outputs=dict(self.outputs),
+            nodes=list(nodes),
+            constants=dict(self.constants),
+            infos=dict(self.infos),
+            _name_uses=Counter(self._name_uses),
+        )
+
+    def with_input_shapes(self, shapes: Mapping[str, Shape]) -> "Graph":
+        if all(self.infos[name].shape == shape for name, shape in shapes.items()):
+            return self
+        graph = self.with_nodes([])
+        graph.infos |= {name: self.infos[name].like(shape) for name, shape in shapes.items()}
+        for node in self.nodes:
+            graph.append(node)
+        return graph
+
+
+def _planned(kind: type[F]) -> F:
+    return kind.planned_for(_ANY_DEVICE)

@@ -1,0 +1,12 @@
+"""TFLite files. Quantised ones run in float, from their dequantised weights."""
+
+from pathlib import Path
+
+from weftcl.graph.source import Source
+
+
+def read_tflite(path: Path) -> Source:
+    from weftcl.graph.importers.tflite.file import parse_file
+    from weftcl.graph.importers.tflite.translation import translate
+
+    return translate(path.stem, parse_file(path))

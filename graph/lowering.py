@@ -1,0 +1,85 @@
+"""Turning a graph's nodes into configured functions, and those into a list of kernels."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.kernel import Kernel
+from weftcl.graph.graph import Graph, Node
+from weftcl.graph.operators.copies import Reshape
+from weftcl.runtime.chain import Chain
+from weftcl.runtime.function import Function
+from weftcl.runtime.scheduler import CLScheduler
+from weftcl.runtime.tensor import CLTensor, Memory
+
+F = TypeVar("F", bound=Function)
+
+
+@dataclass(frozen=True)
+class Task:
+    """One kernel of a plan."""
+
+    layer: str
+    kernel: Kernel
+    chain: Chain
+
+    @property
+    def inputs(self) -> list[CLTensor]:
+        return [self.chain.tensor_of(info) for info in self.kernel.inputs]
+
+    @property
+    def output(self) -> CLTensor:
+        return self.chain.tensor_of(self.kernel.output)
+
+
+class Lowered:
+    """A graph as tensors and kernels, configured but without memory."""
+
+    def __init__(self, graph: Graph, scheduler: CLScheduler) -> None:
+        self._infos, self._outputs, self._scheduler = graph.infos, graph.outputs.values(), scheduler
+        self.tensors: dict[str, CLTensor] = {}
+        self.chains: list[Chain] = []
+        self.packing: list[Task] = []
+        """Kernels that rearrange constants, and run once."""
+        self.tasks: list[Task] = []
+        # What the host reads or writes stays dense, so that it moves in one plain copy.
+        self._dense = {*graph.inputs, *graph.constants, *graph.outputs.values()}
+        for name in (*graph.inputs, *graph.constants):
+            self._new_tensor(name)
+        self._constant = {self.tensors[name] for name in graph.constants}
+        for node in graph.nodes:
+            try:
+                self._lower(node)
+            except ConfigurationError as error:
+                raise ConfigurationError(f"layer {node.name!r}: {error}") from None
+
+    def kept_memories(self) -> set[Memory]:
+        """What a run reads, the outputs included."""
+        outputs = (self.tensors[value] for value in self._outputs)
+        return {t.memory for t in (*outputs, *(t for task in self.tasks for t in task.inputs))}
+
+    def _new_tensor(self, name: str) -> CLTensor:
+        tensor = self.tensors[name] = CLTensor(self._infos[name], scheduler=self._scheduler)
+        if name in self._dense:
+            tensor.info.lock_padding()
+        return tensor
+
+    def _lower(self, node: Node) -> None:
+        inputs = [None if value is None else self.tensors[value] for value in node.inputs]
+        info = self._infos[node.output]
+        if isinstance(node.operator, Reshape) and inputs[0] and (view := inputs[0].view(info)):
+            self.tensors[node.output] = view
+            return
+        functions: list[Function] = []
+
+        def new(kind: type[F]) -> F:
+            functions.append(function := kind())
+            return function
+
+        node.operator.lower(new, self._new_tensor(node.output), *inputs)
+        for function in functions:
+            self.chains.append(function.chain)
+            for step in function.chain.steps:
+                task = Task(node.name, step.kernel, function.chain)
+                runs_once = step.packs and self._constant.issuperset(task.inputs)
+                (self.packing if runs_once else self.tasks).append(task)

@@ -1,0 +1,32 @@
+"""The walk that every fusion shares: merging a node with the producer of one of its inputs."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from weftcl.graph.graph import Graph, Node
+
+Rule = Callable[[Graph, Node, Node], Node | None]
+"""(graph, producer, consumer): one node that does the work of both, or None."""
+
+
+def merge_pairs(graph: Graph, rules: Sequence[Rule]) -> Graph:
+    """Apply `rules` wherever a value has one reader, in a single pass over the nodes.
+
+    A merged node takes its consumer's place in the order, where all its inputs are ready.
+    """
+    result, uses = graph.with_nodes([]), graph.uses()
+    producers: dict[str | None, Node] = {}
+
+    def merges(node: Node) -> Iterator[tuple[Node, Node]]:
+        for value in node.inputs:
+            if value in producers and uses[value] == 1:
+                for rule in rules:
+                    if merged := rule(result, producers[value], node):
+                        yield producers[value], merged
+
+    for node in graph.nodes:
+        while found := next(merges(node), None):
+            absorbed, node = found
+            del producers[absorbed.output]
+        producers[node.output] = node
+    result.nodes = list(producers.values())
+    return result

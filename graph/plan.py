@@ -1,0 +1,112 @@
+"""A network made ready to run: compiled, allocated and bound, for one set of input shapes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from weftcl.core.data_types import Array
+from weftcl.core.errors import ModelError
+from weftcl.graph.graph import Graph
+from weftcl.graph.lowering import Lowered
+from weftcl.graph.memory_planner import Lifetime, plan_buffers
+from weftcl.graph.weights import WeightStore
+from weftcl.runtime.scheduler import CLScheduler
+from weftcl.runtime.staging import HostLink
+from weftcl.runtime.tensor import Memory
+
+
+@dataclass(frozen=True)
+class PlannedLaunch:
+    layer: str
+    kernel: str
+    tile: str
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]
+
+
+class Plan:
+    """Made by `Model.plan`, for use by one thread at a time.
+
+    With `keep_values`, no buffer is reused, so every value can be read after a run.
+    """
+
+    def __init__(
+        self, graph: Graph, scheduler: CLScheduler, weights: WeightStore, *, keep_values: bool
+    ) -> None:
+        self.scheduler = scheduler
+        lowered = Lowered(graph, scheduler)
+        self.inputs = {name: lowered.tensors[name] for name in graph.inputs}
+        self.outputs = {name: lowered.tensors[value] for name, value in graph.outputs.items()}
+        self.lowered = lowered
+        self.tasks = [task for task in lowered.tasks if task.kernel.window.steps]
+
+        lifetimes = self._lifetimes(keep_values)
+        assigned, sizes = plan_buffers(list(lifetimes.values()))
+        self.memory_bytes = sum(sizes)
+        """All that the plan allocates on the device, but the weights."""
+        _check_fit(graph, self.memory_bytes, scheduler)
+
+        scheduler.build(task.kernel for task in (*lowered.packing, *self.tasks))
+        buffers = [scheduler.new_buffer(size) for size in sizes]
+        for memory, index in zip(lifetimes, assigned, strict=True):
+            memory.buffer = buffers[index]
+        weights.provide(lowered, graph.constants)
+        self.commands = [scheduler.bind(task.kernel.launch(), task.chain) for task in self.tasks]
+
+    @property
+    def launches(self) -> list[PlannedLaunch]:
+        return [
+            PlannedLaunch(
+                task.layer,
+                task.kernel.name,
+                task.kernel.tile_label,
+                command.global_size,
+                command.local_size,
+            )
+            for task, command in zip(self.tasks, self.commands, strict=True)
+        ]
+
+    def run(self) -> None:
+        """Enqueue the network, without waiting. The inputs keep their values."""
+        self.scheduler.enqueue(self.commands)
+
+    def run_stepwise(self) -> Iterator[PlannedLaunch]:
+        """Run one launch at a time, to show progress where a first launch still compiles."""
+        for launch, command in zip(self.launches, self.commands, strict=True):
+            self.scheduler.enqueue([command])
+            self.scheduler.sync()
+            yield launch
+
+    def evaluate(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        """Upload conforming arrays, run, and download the outputs, with a single wait."""
+        return self._link.round_trip(arrays, self.run)
+
+    @cached_property
+    def _link(self) -> HostLink:
+        return HostLink(self.scheduler, self.inputs, self.outputs)
+
+    def _lifetimes(self, keep_values: bool) -> dict[Memory, Lifetime]:
+        end = len(self.tasks)
+        lifetimes = {t.memory: Lifetime(t.info.total_bytes, 0, end) for t in self.inputs.values()}
+        for index, task in enumerate(self.tasks):
+            task.output.info.lock_padding()
+            lifetimes.setdefault(
+                task.output.memory, Lifetime(task.output.info.total_bytes, index, 0)
+            )
+            for memory in lifetimes.keys() & [t.memory for t in (*task.inputs, task.output)]:
+                lifetimes[memory] = lifetimes[memory].until(end if keep_values else index)
+        for task in self.lowered.tasks:  # An empty result needs a buffer too.
+            lifetimes.setdefault(task.output.memory, Lifetime(0, 0, 0))
+        for memory in lifetimes.keys() & [tensor.memory for tensor in self.outputs.values()]:
+            lifetimes[memory] = lifetimes[memory].until(end)
+        return lifetimes
+
+
+def _check_fit(graph: Graph, memory_bytes: int, scheduler: CLScheduler) -> None:
+    needed = memory_bytes + sum(array.nbytes for array in graph.constants.values())
+    device = scheduler.device_info
+    if needed > device.memory_bytes:
+        raise ModelError(
+            f"{graph.name} needs {needed:,} bytes, but {device.name} has {device.memory_bytes:,}: "
+            "use a smaller batch or image, or f16"
+        )
