@@ -1,0 +1,40 @@
+"""The command line: one module for each command."""
+
+from typing import Any
+
+import click
+
+from weftcl.cli.output import ExitStatus, complain, leave
+from weftcl.core.errors import WeftError
+
+
+class _Commands(click.Group):
+    """Turns what a user can cause into one message and an exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click ends quietly on this one.
+            raise
+        except (WeftError, OSError) as error:
+            complain(error)
+        except MemoryError:
+            complain("the host ran out of memory: use a smaller batch or image")
+        except KeyboardInterrupt:
+            leave(ExitStatus.INTERRUPTED)
+        leave(ExitStatus.BAD_INPUT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="weftcl")
+def main() -> None:
+    """Run neural networks on OpenCL devices.
+
+    MODEL is an .onnx or .tflite file, a Hugging Face folder, hf:owner/name, or the name of a
+    built-in network, such as mobilenet_v1.
+    """
+
+
+_COMMANDS: list[click.Command] = []
+for _command in _COMMANDS:
+    main.add_command(_command)

@@ -1,0 +1,58 @@
+"""Opening and warming up a model, for the commands that run one."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from weftcl.cli.output import say
+from weftcl.core.data_types import Array, Shape
+from weftcl.core.errors import ModelError
+from weftcl.graph.model import Model
+from weftcl.graph.plan import Plan
+from weftcl.loading import load
+
+
+def open_model(name: str, device: str | None, target: str | None, dtype: str | None) -> Model:
+    model = load(name, device=device, target=target, dtype=dtype)
+    for note in model.notes:
+        say(f"Note: {note}.", err=True)
+    return model
+
+
+def seeded_inputs(model: Model, batch: int | None) -> dict[str, Array]:
+    """Floats in [-1, 1), bytes over their whole range, and other integers 0 or 1."""
+    random, arrays = np.random.default_rng(0), {}
+    for name, spec in model.inputs.items():
+        shape = _closed(name, spec.shape, batch)
+        if spec.data_type.is_float:
+            values = random.uniform(-1, 1, shape)
+        else:  # Wider integers are usually indices or masks.
+            values = random.integers(0, 256 if spec.dtype.char in "bB" else 2, shape)
+        arrays[name] = values.astype(spec.dtype)
+    return arrays
+
+
+def warm_plan(model: Model, inputs: Mapping[str, Array]) -> Plan:
+    """A plan that holds `inputs` and has run once, with progress shown while it compiles."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        say("Preparing kernels; the first run on a device compiles them.", err=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Compiling kernels", total=None)
+        plan = model.plan({name: array.shape for name, array in inputs.items()})
+        for name, array in inputs.items():
+            plan.inputs[name].write(array)
+        progress.update(task, total=len(plan.launches))
+        for _ in plan.run_stepwise():
+            progress.advance(task)
+    return plan
+
+
+def _closed(name: str, shape: tuple[int | None, ...], batch: int | None) -> Shape:
+    if None in shape[1:]:
+        raise ModelError(f"input {name!r} has the open shape {shape}: give one with --input")
+    extents = (batch, *shape[1:]) if batch and shape else shape
+    return tuple(1 if extent is None else extent for extent in extents)

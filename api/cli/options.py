@@ -1,0 +1,41 @@
+"""The options that commands share. Their values go to `weftcl.load` as they are."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from weftcl.core.device_info import GPUTarget
+
+C = TypeVar("C", bound=Callable[..., Any])
+
+model_argument = click.argument("name", metavar="MODEL")
+device_option = click.option(
+    "--device",
+    metavar="DEVICE",
+    help="A number from `weftcl devices`, cpu, gpu, embedded, or a unique part of a name.",
+)
+target_option = click.option(
+    "--target",
+    type=click.Choice([target.name.lower() for target in GPUTarget], case_sensitive=False),
+    help="Run another family's kernels on the device.",
+)
+dtype_option = click.option(
+    "--dtype",
+    type=click.Choice(["f32", "f16"], case_sensitive=False),
+    help="The type of the values inside the network. By default, the model's own.",
+)
+batch_option = click.option(
+    "--batch",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The batch size. By default, the model's own.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def model_options(command: C) -> C:
+    """All of the above, as the parameters device, target, dtype, batch and as_json."""
+    for option in (json_option, batch_option, dtype_option, target_option, device_option):
+        command = option(command)
+    return command
