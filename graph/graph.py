@@ -16,7 +16,7 @@ from weftcl.runtime.tensor import CLTensor
 F = TypeVar("F", bound=Function)
 
 # Shapes come from the functions' own configure, for a device that refuses nothing.
-_ANY_DEVICE = DeviceInfo(target=GPUTarget.CPU, capabilities=frozenset(Capability))
+ANY_DEVICE = DeviceInfo(target=GPUTarget.CPU, capabilities=frozenset(Capability))
 
 
 @dataclass(frozen=True)
@@ -106,4 +106,4 @@ class Graph:
 
 
 def _planned(kind: type[F]) -> F:
-    return kind.planned_for(_ANY_DEVICE)
+    return kind.planned_for(ANY_DEVICE)

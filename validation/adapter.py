@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from weftcl.core import DataLayout, DataType, Kernel, QuantizationInfo, TensorInfo
-from weftcl.runtime import Function
+from weftcl.runtime import CLTensor, Function
 from weftcl.validation import adapters
 from weftcl.validation.reference.result import Array, Result
 
@@ -116,6 +116,12 @@ def expected_of(function: type[Function], arguments: Mapping[str, Any]) -> list[
     with np.errstate(all="ignore"):  # NaN and infinity are legitimate data.
         results = _ORACLES[function](**arguments)
     return [results] if isinstance(results, Result) else list(results)
+
+
+def results_of(function: Function) -> list[CLTensor]:
+    """The tensors that a configured function writes, in the order of its oracle's results."""
+    arguments = function.chain.arguments.items()
+    return [tensor for name, tensor in arguments if name.partition("[")[0] in function.outputs]
 
 
 @cache

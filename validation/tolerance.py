@@ -33,7 +33,7 @@ TOLERANCES = {
 }
 
 # A whole network's logits, as a share of their largest magnitude, by the type that it runs in.
-LOGIT_TOLERANCES = {DataType.F16: 2e-2, DataType.F32: 1e-4, DataType.F64: 1e-4}
+LOGIT_TOLERANCES = {DataType.F16: 2e-2, DataType.F32: 1e-4}
 
 _WORST_SHOWN = 5
 

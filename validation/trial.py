@@ -9,7 +9,7 @@ from weftcl.core import PaddingSize, TensorInfo
 from weftcl.core.window import round_up
 from weftcl.runtime import CLScheduler, CLTensor, Function
 from weftcl.validation import guard
-from weftcl.validation.adapter import Call, Input, Output, Slot, Value, expected_of
+from weftcl.validation.adapter import Call, Input, Output, Slot, Value, expected_of, results_of
 from weftcl.validation.case import Case
 from weftcl.validation.data import generate
 from weftcl.validation.reference.result import Array, Result
@@ -127,9 +127,7 @@ class Trial:
         return dict(zip(outputs, expected_of(call.function, arguments), strict=True))
 
     def _expected_info(self, slot: Output) -> TensorInfo:
-        call = next(
-            call for call in self._calls if slot in dict.fromkeys(s for _, s in _slots(call))
-        )
+        call = next(call for call in self._calls for _, own in _slots(call) if own is slot)
         return info_for(slot, self._case, self._expected(call)[slot].value.shape)
 
     def _run(self) -> Iterator[str]:
@@ -190,7 +188,6 @@ def _run_watched(function: Function) -> Iterator[str]:
     chain = function.chain
     names = dict.fromkeys(_own_tensors(function), "the workspace")
     names |= {tensor: name for name, tensor in chain.arguments.items()}
-    results = {t for name, t in chain.arguments.items() if name.split("[")[0] in function.outputs}
     before = {tensor: guard.snapshot(tensor) for tensor in names}
     function.run()
     for tensor, name in names.items():
@@ -199,7 +196,7 @@ def _run_watched(function: Function) -> Iterator[str]:
             if chain.tensor_of(step.kernel.output).memory is tensor.memory:
                 own = step.kernel.output is tensor.info
                 writable |= guard.region(tensor.info, step.kernel.spill if own else PaddingSize())
-        if tensor in chain.arguments.values() and tensor not in results:
+        if tensor in chain.arguments.values() and tensor not in results_of(function):
             writable &= ~guard.region(tensor.info)
         if fault := guard.stray_writes(tensor, before[tensor], writable):
             yield f"{name}, {tensor.info}: {fault}"

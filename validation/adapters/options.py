@@ -101,9 +101,7 @@ def in_layout(result: Result, like: Value) -> Result:
 
 def activated(result: Result, act_info: Activations) -> Result:
     for link in activation_chain(act_info):
-        given = {name: getattr(link, name) for name in ("lower", "upper", "alpha", "beta")}
-        parameters = {name: value for name, value in given.items() if value is not None}
-        result = activate(result, link.function.name.lower(), **parameters)
+        result = activate(result, link.function.name.lower(), **link.parameters)
     return result
 
 
