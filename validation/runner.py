@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import re
+import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from contextlib import suppress
@@ -34,6 +35,10 @@ class Outcome:
     verdict: Verdict
     message: str = ""
     """Why it failed, or was skipped."""
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict is Verdict.FAILED
 
 
 def run_cases(
@@ -115,8 +120,8 @@ def _run_batch(batch: Sequence[Case], scheduler: CLScheduler, seed: int) -> Iter
     for case, trial in trials:
         try:
             fault = next(trial.faults(), "")
-        except WeftError as error:
-            fault = str(error)
+        except Exception as error:
+            fault = _described(error)
         yield Outcome(case, Verdict.FAILED if fault else Verdict.PASSED, fault)
 
 
@@ -128,10 +133,15 @@ def _start(case: Case, scheduler: CLScheduler, seed: int) -> Trial | Outcome:
     refusal = case["refused"]
     try:
         trial = start_trial(case, scheduler, seed)
-    except WeftError as error:
+    except Exception as error:
         if refusal and isinstance(error, ConfigurationError) and refusal in str(error):
             return Outcome(case, Verdict.PASSED)
-        return Outcome(case, Verdict.FAILED, str(error))
+        return Outcome(case, Verdict.FAILED, _described(error))
     if refusal:
         return Outcome(case, Verdict.FAILED, f"configure should have refused it: {refusal}")
     return trial
+
+
+def _described(error: Exception) -> str:
+    """A bug that one case meets is reported with that case, and does not end the run."""
+    return str(error) if isinstance(error, WeftError) else traceback.format_exc()

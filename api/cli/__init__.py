@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from weftcl.cli.output import ExitStatus, complain, leave
+from weftcl.cli.validate import validate
 from weftcl.core.errors import WeftError
 
 
@@ -35,6 +36,6 @@ def main() -> None:
     """
 
 
-_COMMANDS: list[click.Command] = []
+_COMMANDS: list[click.Command] = [validate]
 for _command in _COMMANDS:
     main.add_command(_command)

@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from weftcl.runtime import CLScheduler
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def scheduler():
+    return CLScheduler.default()
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of trained models and photos, which is too large to ship."""
+    folder = os.environ.get("WEFTCL_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("WEFTCL_TEST_DATA does not name a folder of trained models and photos")
+    return Path(folder)
