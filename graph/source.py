@@ -8,6 +8,7 @@ import numpy as np
 
 from weftcl.core.data_types import DataType, QuantizationInfo, Shape
 from weftcl.graph.graph import Graph
+from weftcl.graph.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class Source:
     """The graph, before any pass, for the shape of each input."""
     notes: tuple[str, ...] = ()
     """What its user should know, such as that the weights are not trained."""
+    labels: tuple[str, ...] = ()
+    """A classifier's own names for its classes."""
+    preprocessing: Preprocessing | None = None
 
     @classmethod
     def of(

@@ -10,13 +10,16 @@ from weftcl.core.launch import Instance
 from weftcl.runtime.program import build_program
 
 
+def target_of(device: cl.Device) -> GPUTarget:
+    is_cpu = device.type & cl.device_type.CPU and not device.type & cl.device_type.GPU
+    return GPUTarget.CPU if is_cpu else GPUTarget.from_name(f"{device.name} {device.vendor}")
+
+
 def describe_device(queue: cl.CommandQueue, target: GPUTarget | None) -> DeviceInfo:
     device = queue.device
-    is_cpu = device.type & cl.device_type.CPU and not device.type & cl.device_type.GPU
-    own_target = GPUTarget.CPU if is_cpu else GPUTarget.from_name(f"{device.name} {device.vendor}")
     return DeviceInfo(
         name=device.name.strip(),
-        target=target or own_target,
+        target=target or target_of(device),
         compute_units=device.max_compute_units,
         vector_width=max(4, device.native_vector_width_float),
         max_work_group_size=device.max_work_group_size,

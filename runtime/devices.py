@@ -11,10 +11,13 @@ from weftcl.core.errors import DeviceError
 
 DeviceChoice: TypeAlias = "int | str | cl.Device | None"
 
+ICD_ADVICE = (
+    "If clinfo lists a device, set OCL_ICD_VENDORS to the folder of its .icd file, "
+    "usually /etc/OpenCL/vendors"
+)
 NO_DEVICE = (
     "no OpenCL device was found. Install your GPU's OpenCL driver, or a CPU runtime "
-    "(Debian and Ubuntu: apt install pocl-opencl-icd). If clinfo lists a device, "
-    "set OCL_ICD_VENDORS to the folder of its .icd file, usually /etc/OpenCL/vendors"
+    f"(Debian and Ubuntu: apt install pocl-opencl-icd). {ICD_ADVICE}"
 )
 
 

@@ -4,7 +4,11 @@ from typing import Any
 
 import click
 
-from weftcl.cli.output import ExitStatus, complain, leave
+from weftcl.cli.bench import bench
+from weftcl.cli.classify import classify
+from weftcl.cli.devices import devices
+from weftcl.cli.output import ExitStatus, complain
+from weftcl.cli.run import run
 from weftcl.cli.validate import validate
 from weftcl.core.errors import WeftError
 
@@ -22,8 +26,8 @@ class _Commands(click.Group):
         except MemoryError:
             complain("the host ran out of memory: use a smaller batch or image")
         except KeyboardInterrupt:
-            leave(ExitStatus.INTERRUPTED)
-        leave(ExitStatus.BAD_INPUT)
+            raise click.exceptions.Exit(ExitStatus.INTERRUPTED) from None
+        raise click.exceptions.Exit(ExitStatus.BAD_INPUT)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -36,6 +40,5 @@ def main() -> None:
     """
 
 
-_COMMANDS: list[click.Command] = [validate]
-for _command in _COMMANDS:
+for _command in (bench, classify, devices, run, validate):
     main.add_command(_command)

@@ -1,15 +1,19 @@
 """Opening and warming up a model, for the commands that run one."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
+import click
 import numpy as np
 
+from weftcl.cli.arrays import read_arrays
 from weftcl.cli.output import say
 from weftcl.core.data_types import Array, Shape
 from weftcl.core.errors import ModelError
 from weftcl.graph.model import Model
 from weftcl.graph.plan import Plan
 from weftcl.loading import load
+from weftcl.runtime.tensor import conformed
 
 
 def open_model(name: str, device: str | None, target: str | None, dtype: str | None) -> Model:
@@ -19,16 +23,22 @@ def open_model(name: str, device: str | None, target: str | None, dtype: str | N
     return model
 
 
+def choose_inputs(model: Model, file: Path | None, batch: int | None) -> dict[str, Array]:
+    if file and batch:
+        raise click.UsageError("--input has its own batch size: leave out --batch")
+    return read_arrays(file, model.inputs) if file else seeded_inputs(model, batch)
+
+
 def seeded_inputs(model: Model, batch: int | None) -> dict[str, Array]:
     """Floats in [-1, 1), bytes over their whole range, and other integers 0 or 1."""
     random, arrays = np.random.default_rng(0), {}
     for name, spec in model.inputs.items():
         shape = _closed(name, spec.shape, batch)
         if spec.data_type.is_float:
-            values = random.uniform(-1, 1, shape)
+            arrays[name] = random.uniform(-1, 1, shape).astype(spec.dtype)
         else:  # Wider integers are usually indices or masks.
-            values = random.integers(0, 256 if spec.dtype.char in "bB" else 2, shape)
-        arrays[name] = values.astype(spec.dtype)
+            levels = 256 if spec.dtype.char in "bB" else 2
+            arrays[name] = random.integers(0, levels, shape).astype(spec.dtype)
     return arrays
 
 
@@ -44,7 +54,8 @@ def warm_plan(model: Model, inputs: Mapping[str, Array]) -> Plan:
         task = progress.add_task("Compiling kernels", total=None)
         plan = model.plan({name: array.shape for name, array in inputs.items()})
         for name, array in inputs.items():
-            plan.inputs[name].write(array)
+            tensor = plan.inputs[name]
+            tensor.write(conformed(array, tensor.info, f"input {name!r}"))
         progress.update(task, total=len(plan.launches))
         for _ in plan.run_stepwise():
             progress.advance(task)

@@ -1,6 +1,7 @@
 """The options that commands share. Their values go to `weftcl.load` as they are."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -10,6 +11,12 @@ from weftcl.core.device_info import GPUTarget
 C = TypeVar("C", bound=Callable[..., Any])
 
 model_argument = click.argument("name", metavar="MODEL")
+input_option = click.option(
+    "--input",
+    "input_file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="An .npy file, or an .npz file of arrays by name. By default, seeded random values.",
+)
 device_option = click.option(
     "--device",
     metavar="DEVICE",
@@ -35,7 +42,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 
 
 def model_options(command: C) -> C:
-    """All of the above, as the parameters device, target, dtype, batch and as_json."""
+    """Adds the parameters device, target, dtype, batch and as_json."""
     for option in (json_option, batch_option, dtype_option, target_option, device_option):
         command = option(command)
     return command

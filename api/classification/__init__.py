@@ -1,0 +1,1 @@
+"""Labelling photos with an image classifier."""

@@ -1,0 +1,59 @@
+"""weftcl devices"""
+
+from typing import Any
+
+import click
+import pyopencl as cl
+
+from weftcl.cli.options import device_option, json_option
+from weftcl.cli.output import say, say_json, say_table
+from weftcl.runtime.capabilities import target_of
+from weftcl.runtime.devices import ICD_ADVICE, DeviceKind, find_device, kind_of, list_devices
+
+
+@click.command()
+@device_option
+@json_option
+def devices(device: str | None, as_json: bool) -> None:
+    """List the OpenCL devices, and mark the default."""
+    found, default = list_devices(), None
+    try:
+        default = find_device(device)
+    finally:  # The list is what cures a wrong choice.
+        entries = [_describe(index, each, each == default) for index, each in enumerate(found)]
+        if as_json:
+            say_json(entries)
+        elif entries:
+            say_table(
+                [
+                    ("", "#", "kind", "name", "target", "units", "memory", "driver"),
+                    *map(_row, entries),
+                ]
+            )
+    if DeviceKind.GPU not in map(kind_of, found):
+        say(
+            f"No GPU was found. If there is one, install its OpenCL driver. {ICD_ADVICE}.", err=True
+        )
+
+
+def _describe(index: int, device: cl.Device, is_default: bool) -> dict[str, Any]:
+    return {
+        "index": index,
+        "default": is_default,
+        "kind": kind_of(device).name.lower(),
+        "name": device.name.strip(),
+        "target": target_of(device).name.lower(),
+        "compute_units": device.max_compute_units,
+        "memory_bytes": device.global_mem_size,
+        "platform": device.platform.name.strip(),
+        "driver": device.driver_version.strip(),
+    }
+
+
+def _row(entry: dict[str, Any]) -> list[str]:
+    return [
+        "*" if entry["default"] else "",
+        *(str(entry[key]) for key in ("index", "kind", "name", "target", "compute_units")),
+        f"{entry['memory_bytes'] / 2**30:.1f} GiB",
+        f"{entry['platform']} {entry['driver']}",
+    ]
