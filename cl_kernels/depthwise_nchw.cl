@@ -20,13 +20,19 @@
 #define IN_LINE(x) (HALO || ((x) >= 0 && (x) < IN_X))
 #define INPUT_OF(i, line, x, unused)                                                               \
     (BITS(T))(IN_LINE((x) + (i) * STRIDE_X) ? (line)[(x) + (i) * STRIDE_X] : 0)
+#define EVERY_OTHER(i, lanes, step, second) (lanes)[(i) * (step) + ((i) >= (second))]
 
 INLINE Stored load_inputs(INPUT(T) line, int x) {
     if (STRIDE_X <= 2 && IN_LINE(x) && IN_LINE(x + (VEC - 1) * STRIDE_X)) {
         if (STRIDE_X == 1)
             return VLOAD(line + x);
-        // The second load starts one early, so that it ends on the last input.
-        return (Stored)(VLOAD(line + x).even, VLOAD(line + x + VEC - 1).odd);
+        // The second load starts one early, so that it ends on the last input. Lanes are picked by
+        // index because .even and .odd crash Oclgrind's check for uninitialised values.
+        const union {
+            Stored loads[2];
+            BITS(T) lane[2 * VEC];
+        } both = {{VLOAD(line + x), VLOAD(line + x + VEC - 1)}};
+        return (Stored)(JOIN(LANES_, VEC)(EVERY_OTHER, 0, both.lane, 2, VEC / 2));
     }
     return (Stored)(JOIN(LANES_, VEC)(INPUT_OF, 0, line, x, 0));
 }

@@ -24,16 +24,16 @@
 
 // Taps in the convolution padding read a run of zeros, which keeps branches out of the inner loop.
 #if LHS_HAS_PADDING
-#  define LHS_PARAMS INPUT(LHS_T) lhs, INPUT(LHS_T) zeros
+#  define LHS_PARAMS INPUT(T) lhs, INPUT(T) zeros
 #  define LHS_ARGS lhs, zeros
 #  define LHS_RUN_AT(tap_start) ((tap_start) == IN_PADDING ? zeros : lhs + (tap_start))
 #else
-#  define LHS_PARAMS INPUT(LHS_T) lhs
+#  define LHS_PARAMS INPUT(T) lhs
 #  define LHS_ARGS lhs
 #  define LHS_RUN_AT(tap_start) (lhs + (tap_start))
 #endif
 
-typedef const global BITS(LHS_T) * LeftRun;
+typedef const global BITS(T) * LeftRun;
 
 INLINE sum_vec multiply_add(sum_t a, sum_vec b, sum_vec sums) {
 #if SCALAR_FMA
@@ -51,11 +51,11 @@ INLINE sum_vec multiply_add(sum_t a, sum_vec b, sum_vec sums) {
 // Four neighbours of the left side, in one load.
 INLINE void load_quad(sum_t quad[4], LeftRun from) {
     const union {
-        VECTOR(BITS(LHS_T), 4) all;
-        BITS(LHS_T) lane[4];
+        VECTOR(BITS(T), 4) all;
+        BITS(T) lane[4];
     } bits = {vload4(0, from)};
     UNROLL for (int i = 0; i < 4; i++) {
-        quad[i] = ((SumLanes){AS_FACTOR(LHS_T, (VEC_BITS(LHS_T))bits.lane[i])}).lane[0];
+        quad[i] = ((SumLanes){AS_FACTOR(T, (VEC_BITS(T))bits.lane[i])}).lane[0];
     }
 }
 
@@ -72,7 +72,7 @@ INLINE void load_left(sum_t a[TILE_M][4], const LeftRun left[TILE_M], index_t k,
                 load_quad(quad, left[0] + (k + d) * LHS_STEP);
                 a[i][d] = quad[i % 4];
             } else {
-                a[i][d] = LOAD_SCALAR_FACTOR(LHS_T, left[i] + (k + d) * LHS_STEP);
+                a[i][d] = LOAD_SCALAR_FACTOR(T, left[i] + (k + d) * LHS_STEP);
             }
         }
     }

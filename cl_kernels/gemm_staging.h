@@ -18,6 +18,9 @@ INLINE int2 right_chunk(uint item, int i) {
     return (int2)(chunk % (TILE_N / VEC), chunk / (TILE_N / VEC));
 }
 
+#define IN_LEFT_TILE(at) (TILE_M * TILE_K / VEC % GROUP_SIZE == 0 || (at).y < TILE_M)
+#define IN_RIGHT_TILE(at) (TILE_K * TILE_N / VEC % GROUP_SIZE == 0 || (at).y < TILE_K)
+
 // Where a work-item's chunks come from, worked out before the loop over K.
 typedef struct {
     Row left[LEFT_SHARE];
@@ -77,13 +80,14 @@ INLINE void fetch(Fetched *fetched, INPUT(LHS_T) lhs, INPUT(T) rhs, const Source
                   uint item, int k0) {
     UNROLL for (int i = 0; i < LEFT_SHARE; i++) {
         const int2 at = left_chunk(item, i);
-        if (at.y < TILE_M)
+        if (IN_LEFT_TILE(at))
             fetched->left[i] = left_chunk_at(lhs, sources->left[i], k0 + at.x * VEC);
     }
     UNROLL for (int i = 0; i < RIGHT_SHARE; i++) {
-        const int row = right_chunk(item, i).y, k = k0 + row;
+        const int2 at = right_chunk(item, i);
+        const int k = k0 + at.y;
         fetched->right[i] = 0;
-        if (row < TILE_K && (K % TILE_K == 0 || k < K))
+        if (IN_RIGHT_TILE(at) && (K % TILE_K == 0 || k < K))
             fetched->right[i] =
                 LOAD_BITS(T, rhs + sources->right[i] + (index_t)k * RHS_STEP, RHS_ALIGNED);
     }

@@ -24,38 +24,60 @@
 #define TEAM_N (TILE_N / VEC / ITEM_VECS)
 #define SLICE_K (TILE_K / SLICES)
 
-// One spare vector a row puts successive rows of the left tile in different banks.
-#define LEFT_STRIDE (TILE_K / VEC + 1)
-#define LEFT_SIZE (TILE_M * LEFT_STRIDE)
+#if LEFT_BY_K
+// The left tile is stored transposed, k by k, so that a work-item's rows are vectors.
+#  define LEFT_STRIDE (TILE_M / VEC + 1)
+#  define LEFT_SIZE (TILE_K * LEFT_STRIDE)
+#  define ROW_OF(y, i) (((i) / VEC * TEAM_M + (y)) * VEC + (i) % VEC)
+#else
+#  define LEFT_STRIDE (TILE_K / VEC + 1)
+#  define LEFT_SIZE (TILE_M * LEFT_STRIDE)
+#  define ROW_OF(y, i) ((i) * TEAM_M + (y))
+#endif
 #define STAGE_SIZE (LEFT_SIZE + TILE_K * TILE_N / VEC)
 #define PARTIALS_SIZE (SLICES > 1 ? SLICES * TILE_M * TILE_N / VEC : 0)
 
 INLINE void stash(local sum_vec *stage, const Fetched *fetched, int item) {
     UNROLL for (int i = 0; i < LEFT_SHARE; i++) {
         const int2 at = left_chunk(item, i);
-        if (at.y < TILE_M)
-            stage[at.y * LEFT_STRIDE + at.x] = AS_FACTOR(T, fetched->left[i]);
+        if (!IN_LEFT_TILE(at))
+            continue;
+        const SumLanes chunk = {AS_FACTOR(T, fetched->left[i])};
+#if LEFT_BY_K
+        UNROLL for (int d = 0; d < VEC; d++) {
+            ((local sum_t *)(stage + (at.x * VEC + d) * LEFT_STRIDE))[at.y] = chunk.lane[d];
+        }
+#else
+        stage[at.y * LEFT_STRIDE + at.x] = chunk.all;
+#endif
     }
     UNROLL for (int i = 0; i < RIGHT_SHARE; i++) {
         const int2 at = right_chunk(item, i);
-        if (at.y < TILE_K)
+        if (IN_RIGHT_TILE(at))
             stage[LEFT_SIZE + at.y * (TILE_N / VEC) + at.x] = AS_FACTOR(T, fetched->right[i]);
     }
 }
 
-INLINE void multiply(sum_vec sums[ITEM_M][ITEM_VECS], const local sum_vec *left,
-                     const local sum_vec *right) {
-    UNROLL for (int k = 0; k < SLICE_K; k += VEC) {
-        SumLanes a[ITEM_M];
-        UNROLL for (int i = 0; i < ITEM_M; i++) {
-            a[i].all = left[i * TEAM_M * LEFT_STRIDE + k / VEC];
+INLINE sum_t left_at(const local sum_vec *stage, int y, int i, int k0, int k) {
+#if LEFT_BY_K
+    return ((SumLanes){stage[(k0 + k) * LEFT_STRIDE + i / VEC * TEAM_M + y]}).lane[i % VEC];
+#else
+    return ((SumLanes){stage[ROW_OF(y, i) * LEFT_STRIDE + k0 / VEC + k / VEC]}).lane[k % VEC];
+#endif
+}
+
+INLINE void multiply(sum_vec sums[ITEM_M][ITEM_VECS], const local sum_vec *stage, int x, int y,
+                     uint k0) {
+    const local sum_vec *right = stage + LEFT_SIZE + k0 * (TILE_N / VEC) + x;
+    UNROLL for (int k = 0; k < SLICE_K; k++) {
+        sum_vec b[ITEM_VECS];
+        UNROLL for (int j = 0; j < ITEM_VECS; j++) {
+            b[j] = right[k * (TILE_N / VEC) + j * TEAM_N];
         }
-        UNROLL for (int d = 0; d < VEC; d++) {
+        UNROLL for (int i = 0; i < ITEM_M; i++) {
+            const sum_t a = left_at(stage, y, i, k0, k);
             UNROLL for (int j = 0; j < ITEM_VECS; j++) {
-                const sum_vec b = right[(k + d) * (TILE_N / VEC) + j * TEAM_N];
-                UNROLL for (int i = 0; i < ITEM_M; i++) {
-                    sums[i][j] += a[i].lane[d] * b;
-                }
+                sums[i][j] += a * b[j];
             }
         }
     }
@@ -66,8 +88,13 @@ gemm_tiled(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
     local sum_vec shared[MAX_OF(2 * STAGE_SIZE, PARTIALS_SIZE)];
     const int4 tile = window_step(WINDOW, get_group_id(0));
     const int batch = tile.z, m0 = tile.y * TILE_M, n0 = tile.x * TILE_N;
-    const uint item = get_local_id(0);
+    const uint item = get_local_id(0) % GROUP_SIZE;
+#ifdef WARP_X
+    const int x = item % WARP_X + item / 32 % (TEAM_N / WARP_X) * WARP_X;
+    const int y = item % 32 / WARP_X + item / 32 / (TEAM_N / WARP_X) * (32 / WARP_X), slice = 0;
+#else
     const int x = item % TEAM_N, y = item / TEAM_N % TEAM_M, slice = item / (TEAM_N * TEAM_M);
+#endif
 
     sum_vec sums[ITEM_M][ITEM_VECS];
     UNROLL for (int i = 0; i < ITEM_M * ITEM_VECS; i++) {
@@ -83,13 +110,12 @@ gemm_tiled(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
         barrier(CLK_LOCAL_MEM_FENCE);
         if (k + TILE_K < K)
             fetch(&fetched, lhs, rhs, &sources, item, k + TILE_K);
-        multiply(sums, stage + y * LEFT_STRIDE + slice * (SLICE_K / VEC),
-                 stage + LEFT_SIZE + slice * SLICE_K * (TILE_N / VEC) + x);
+        multiply(sums, stage, x, y, slice * SLICE_K);
     }
 
 #if SLICES == 1
     UNROLL for (int i = 0; i < ITEM_M * ITEM_VECS; i++) {
-        const int m = m0 + y + i / ITEM_VECS * TEAM_M, n = n0 + (x + i % ITEM_VECS * TEAM_N) * VEC;
+        const int m = m0 + ROW_OF(y, i / ITEM_VECS), n = n0 + (x + i % ITEM_VECS * TEAM_N) * VEC;
         if ((M % TILE_M == 0 || m < M) && (N % TILE_N == 0 || n < N))
             finish(EPILOGUE_ARGS, widen(sums[i / ITEM_VECS][i % ITEM_VECS]), batch, m, n);
     }
@@ -97,7 +123,7 @@ gemm_tiled(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
     const int tile_vectors = TILE_M * TILE_N / VEC;
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int i = 0; i < ITEM_M * ITEM_VECS; i++) {
-        const int row = y + i / ITEM_VECS * TEAM_M, column = x + i % ITEM_VECS * TEAM_N;
+        const int row = ROW_OF(y, i / ITEM_VECS), column = x + i % ITEM_VECS * TEAM_N;
         shared[slice * tile_vectors + row * (TILE_N / VEC) + column] =
             sums[i / ITEM_VECS][i % ITEM_VECS];
     }

@@ -21,9 +21,7 @@ typedef union {
 } SumLanes;
 
 #if HALF_SUMS
-#  define AS_FACTOR(type, loaded) JOIN(HALVES_OF_, type)(loaded)
-#  define HALVES_OF_half(loaded) as_halves(loaded)
-#  define HALVES_OF_float(loaded) as_halves(to_half(loaded))
+#  define AS_FACTOR(type, loaded) as_halves(loaded)
 #  define LOAD_SCALAR_FACTOR(type, p) (*(const global half *)(p))
 
 INLINE sum_vec as_halves(half_bits bits) {

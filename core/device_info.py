@@ -40,6 +40,10 @@ _GPU_NAMES = (
 class Capability(Enum):
     DOUBLE = auto()
     HALF_ARITHMETIC = auto()
+    TENSOR_CORES = auto()
+    """NVIDIA's mma.sync and cp.async, from Ampere on."""
+    WARPGROUPS = auto()
+    """NVIDIA's wgmma, on Hopper."""
 
 
 @dataclass(frozen=True, kw_only=True)

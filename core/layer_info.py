@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 
-from weftcl.core.activation_info import ActivationLayerInfo
+from weftcl.core.activation_info import Activations
 from weftcl.core.arguments import Size2D, instance, member, size_2d, whole_number
 from weftcl.core.data_types import DataType
 
@@ -28,6 +28,7 @@ class GEMMVariant(Enum):
     NATIVE_BIFROST = auto()
     INTERLEAVED_BIFROST = auto()
     TILED = auto()
+    TENSOR_CORE = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +81,7 @@ class GEMMInfo:
     reinterpret_input_as_3d: bool = False
     depth_output_gemm3d: int = 0
     constant_b: bool = False
-    act_info: ActivationLayerInfo | None = None
+    act_info: Activations = None
     accumulate: DataType | None = None
     variant: GEMMVariant | None = None
 

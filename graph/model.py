@@ -13,6 +13,7 @@ from weftcl.core.errors import ConfigurationError, ModelError
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.graph import Graph
 from weftcl.graph.passes import optimize
+from weftcl.graph.passes.blocks import fuse_blocks
 from weftcl.graph.plan import Plan
 from weftcl.graph.source import Source
 from weftcl.graph.weights import WeightStore
@@ -87,7 +88,7 @@ class Model:
             ) from None
 
     def optimized(self, graph: Graph) -> Graph:
-        return optimize(graph, self.dtype)
+        return fuse_blocks(optimize(graph, self.dtype), self.scheduler.device_info)
 
     def plan_graph(self, graph: Graph, *, keep_values: bool = False) -> Plan:
         with self._lock:

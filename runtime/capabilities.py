@@ -1,5 +1,8 @@
 """Describing a real device as a `DeviceInfo`: the one place that reads vendor strings."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 import pyopencl as cl
 
@@ -8,6 +11,10 @@ from weftcl.core.device_info import Capability, DeviceInfo, GPUTarget
 from weftcl.core.errors import DeviceError
 from weftcl.core.launch import Instance
 from weftcl.runtime.program import build_program
+
+_HOPPER = 9
+# The driver reports 48 KiB, but gives a kernel built for sm_90a all that the hardware has.
+_HOPPER_LOCAL_BYTES = 227 * 1024
 
 
 def target_of(device: cl.Device) -> GPUTarget:
@@ -24,7 +31,9 @@ def describe_device(queue: cl.CommandQueue, target: GPUTarget | None) -> DeviceI
         vector_width=max(4, device.native_vector_width_float),
         max_work_group_size=device.max_work_group_size,
         max_work_item_sizes=tuple(device.max_work_item_sizes),
-        local_memory_bytes=device.local_mem_size,
+        local_memory_bytes=(
+            _HOPPER_LOCAL_BYTES if _nvidia_generation(device) == _HOPPER else device.local_mem_size
+        ),
         memory_bytes=device.global_mem_size,
         max_buffer_bytes=device.max_mem_alloc_size,
         shares_host_memory=bool(device.host_unified_memory),
@@ -32,25 +41,35 @@ def describe_device(queue: cl.CommandQueue, target: GPUTarget | None) -> DeviceI
     )
 
 
+def _nvidia_generation(device: cl.Device) -> int:
+    """The major compute capability, or 0 for any other vendor."""
+    if "cl_nv_device_attribute_query" not in device.extensions:
+        return 0
+    return int(device.compute_capability_major_nv)
+
+
 class _Capabilities:
     """Answers on first asking, since an answer may cost a compilation."""
 
     def __init__(self, queue: cl.CommandQueue) -> None:
-        self._queue = queue
-        self._known = {Capability.DOUBLE: "cl_khr_fp64" in queue.device.extensions.split()}
+        device, generation = queue.device, _nvidia_generation(queue.device)
+        # NVIDIA computes in half without advertising it.
+        may_have_half = "cl_khr_fp16" in device.extensions or generation > 0
+        tests: dict[object, Callable[[], bool]] = {
+            Capability.DOUBLE: lambda: "cl_khr_fp64" in device.extensions,
+            Capability.HALF_ARITHMETIC: lambda: may_have_half and _passes(queue, "probe_half"),
+            Capability.TENSOR_CORES: lambda: generation >= 8,
+            Capability.WARPGROUPS: lambda: generation == _HOPPER and _passes(queue, "probe_hopper"),
+        }
+        self._has = cache(lambda capability: tests[capability]())
 
     def __contains__(self, capability: object) -> bool:
-        if capability is Capability.HALF_ARITHMETIC and capability not in self._known:
-            self._known[Capability.HALF_ARITHMETIC] = _half_arithmetic_works(self._queue)
-        return isinstance(capability, Capability) and self._known[capability]
+        return self._has(capability)
 
 
-def _half_arithmetic_works(queue: cl.CommandQueue) -> bool:
-    """NVIDIA computes in half without advertising it, so try it and check the result."""
-    device = queue.device
-    if "cl_khr_fp16" not in device.extensions and "cl_nv_" not in device.extensions:
-        return False
-    instance = Instance.of(read_source("probe_half.cl"), "probe_half", {})
+def _passes(queue: cl.CommandQueue, probe: str) -> bool:
+    """A probe kernel uses a feature and turns eight halves x into x * x + x."""
+    instance = Instance.of(read_source(f"{probe}.cl"), probe, {})
     values = np.arange(8, dtype=np.float16)
     result = np.empty_like(values)
     try:

@@ -17,6 +17,8 @@ _MACRO = re.compile(r"^#\s*define (\w+)", re.MULTILINE)
 _DECLARATION = re.compile(
     r"^(?:INLINE [^(;]*?(\w+)\(|typedef [^{;]*?(\w+);|} (\w+);)", re.MULTILINE
 )
+_OPTIONS = ["-cl-std=CL1.2", "-w"]
+_HOPPER_MARK = "//sm_90a "
 
 
 def assemble(instances: Sequence[Instance]) -> tuple[str, list[str]]:
@@ -44,13 +46,23 @@ def build_program(
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Raised for any build log.
-            return cl.Program(context, text).build(["-cl-std=CL1.2", "-w"]), entries
+            program = cl.Program(context, text).build(_OPTIONS)
+            return _enable_hopper(program) if _HOPPER_MARK in text else program, entries
     except cl.Error as error:
         cure = ""
         if "unknown target CPU" in str(error):
             cure = "; this runtime is older than the CPU, so install the system's pocl-opencl-icd"
         name = context.devices[0].name.strip()
         raise DeviceError(f"{name} could not compile the kernels{cure}:\n{error}") from error
+
+
+def _enable_hopper(program: cl.Program) -> cl.Program:
+    """Rebuild from NVIDIA's binary, which is PTX text, with the instructions that ptx.h hid."""
+    ptx, mark = program.binaries[0], _HOPPER_MARK.encode()
+    if mark not in ptx:
+        return program
+    ptx = re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx).replace(mark, b"")
+    return cl.Program(program.context, program.devices, [ptx]).build()
 
 
 @cache

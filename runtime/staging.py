@@ -1,6 +1,7 @@
 """Moving a plan's inputs and outputs between host and device with one wait."""
 
 from collections.abc import Callable, Mapping
+from typing import cast
 
 import numpy as np
 import pyopencl as cl
@@ -55,7 +56,7 @@ class HostLink:
         with scheduler.reporting(f"pin {info.total_bytes:,} bytes"):
             flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
             buffer = cl.Buffer(scheduler.context, flags, info.total_bytes)
-            access = cl.map_flags(cl.map_flags.READ | cl.map_flags.WRITE)
+            access = cast(cl.map_flags, cl.map_flags.READ | cl.map_flags.WRITE)
             mapped, _ = cl.enqueue_map_buffer(
                 scheduler.queue, buffer, access, 0, (info.size,), info.data_type.numpy
             )

@@ -45,3 +45,18 @@ pooling:
 softmax:
   - team: 1
   - {when: {last_axis: true}, vector: 8}
+
+reduction:
+  - {vector: 16, sharers: 1, items: 1} # a whole cache line at each step
+  - {when: {columns: {max: 15}}, vector: 4}
+
+transpose:
+  - {vector: 8, block: 256}
+
+gather:
+  - {vector: 8, chunk: 2048, positions: 256}
+  - {when: {inner: {min: 256}}, positions: 16}
+  - {when: {inner: 1}, vector: 1}
+
+overlap_add:
+  - {vector: 8, channels: 64, pixels: 128}

@@ -58,6 +58,21 @@ gemm_tiled:
   - {when: {outputs_per_unit: {max: 3072}}, rows: 32, columns: 32, depth: 32, slices: 4}
   - {when: {m: {max: 4}}, rows: 4, columns: 16, depth: 128, item_rows: 4, item_vectors: 1, slices: 32}
 
+# Facts: kind, type, k, n, taps, pixels_per_unit, flops_per_unit.
+fused_block:
+  - fuse: false # whether a graph runs the block as one kernel
+    work_group: 256
+    sides: [1, 2, 4, 7, 8, 14, 16] # heights and widths of the tiles on offer
+    item_rows: 8 # the most pixels that a work-item multiplies
+
+gemm_tensor_core: # also: hopper
+  - rows: 64 # a work-group's tile
+    columns: 64
+    warps_m: 2 # its grid of warps
+    warps_n: 2
+    stages: 2 # buffers of 64 values of k
+    warpgroups: false # multiply by wgmma; needs warps_n 1 and warps_m 4 or 8
+
 # Facts: layout, type, filter, stride, plain (no dilation or multiplier), width, channels,
 # outputs_per_unit.
 depthwise:
@@ -82,3 +97,27 @@ softmax: # facts: length, last_axis
     team: 1 # work-items that share a line; a power of two
   - {when: {last_axis: true, length: {min: 33}}, team: 32}
   - {when: {last_axis: true, length: {min: 512}}, team: 256}
+
+reduction: # facts: along (the last axis is reduced), length, columns
+  - vector: 4
+    sharers: 1 # work-items that share the terms of a result; a power of two
+    items: 1 # neighbouring results in a work-group; a power of two
+  - {when: {along: true, length: {min: 64}}, sharers: 32, items: 1}
+  - {when: {along: true, length: {min: 2048}}, sharers: 256}
+  - {when: {along: false, length: {min: 32}}, sharers: 16, items: 8}
+  - {when: {along: false, length: {min: 1024}}, sharers: 128, items: 2}
+
+transpose:
+  - vector: 4
+    block: 4 # elements along each axis a work-item; a multiple of vector
+
+gather: # facts: inner (elements after the axis)
+  - vector: 4
+    chunk: 4 # inner elements a work-item; a multiple of vector
+    positions: 1 # indices a work-item
+  - {when: {inner: 1}, vector: 1}
+
+overlap_add:
+  - vector: 4
+    channels: 4 # a work-item; a multiple of vector
+    pixels: 1 # a work-item

@@ -21,3 +21,6 @@ depthwise:
 softmax:
   - team: 1
   - {when: {last_axis: true}, vector: 4}
+
+reduction:
+  - {sharers: 1, items: 1}

@@ -7,10 +7,12 @@ from weftcl.core.layer_info import UNIT_STRIDE, PadStrideInfo
 from weftcl.graph.operators import ActivatedOperator, NewFunction
 from weftcl.runtime import (
     CLConvolutionLayer,
+    CLDeconvolutionLayer,
     CLDepthwiseConvolutionLayer,
     CLFullyConnectedLayer,
     CLTensor,
 )
+from weftcl.runtime.functions.convolution import CLRoundingConvolution
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Convolution(ActivatedOperator):
     conv_info: PadStrideInfo = UNIT_STRIDE
     dilation: Size2D = 1
     groups: int = 1
+    converts_src: bool = False
 
     def lower(
         self,
@@ -28,7 +31,7 @@ class Convolution(ActivatedOperator):
         biases: CLTensor | None,
         residual: CLTensor | None = None,
     ) -> None:
-        new(CLConvolutionLayer).configure(
+        new(CLRoundingConvolution if self.converts_src else CLConvolutionLayer).configure(
             src,
             weights,
             biases,
@@ -64,6 +67,34 @@ class DepthwiseConvolution(ActivatedOperator):
             depth_multiplier=self.multiplier,
             act_info=self.activations,
             dilation=self.dilation,
+        )
+
+
+@dataclass(frozen=True)
+class Deconvolution(ActivatedOperator):
+    conv_info: PadStrideInfo = UNIT_STRIDE
+    dilation: Size2D = 1
+    groups: int = 1
+    output_padding: tuple[int, int] = (0, 0)
+
+    def lower(
+        self,
+        new: NewFunction,
+        dst: CLTensor,
+        src: CLTensor,
+        weights: CLTensor,
+        biases: CLTensor | None,
+    ) -> None:
+        new(CLDeconvolutionLayer).configure(
+            src,
+            weights,
+            biases,
+            dst,
+            self.conv_info,
+            dilation=self.dilation,
+            output_padding=self.output_padding,
+            num_groups=self.groups,
+            act_info=self.activations,
         )
 
 

@@ -34,6 +34,9 @@ class CLConvolutionLayer(Function):
     Weights are OHWI for an NHWC `src` and OIHW for NCHW, with I = channels / num_groups.
     """
 
+    def _as_read(self, src: TensorInfo) -> TensorInfo:
+        return src
+
     def configure(
         self,
         src: CLTensor,
@@ -55,7 +58,7 @@ class CLConvolutionLayer(Function):
         chain, groups = self.chain, whole_number("num_groups", num_groups, minimum=1)
         data_type = float_type(
             chain.device,
-            src=src.info,
+            src=self._as_read(src.info),
             weights=weights.info,
             biases=info_of(biases),
             residual=info_of(residual),
@@ -63,7 +66,7 @@ class CLConvolutionLayer(Function):
         outputs, size = filter_shape(src.info, weights.info, groups)
         check_vector("biases", info_of(biases), outputs, "output channel")
         geometry = SlidingWindow.over(src.info, size, conv_info, dilation)
-        dst.info.expect(geometry.output_info(src.info, outputs))
+        dst.info.expect(geometry.output_info(self._as_read(src.info), outputs))
 
         epilogue = Epilogue(
             dst.info,
@@ -79,6 +82,13 @@ class CLConvolutionLayer(Function):
         rhs = RightSide.filters(weights.info, groups)
         add_convolution(chain, src.info, geometry, rhs, epilogue, sums, method)
         _check_workspace(chain, method, workspace_limit)
+
+
+class CLRoundingConvolution(CLConvolutionLayer):
+    """An F16 convolution of an F32 `src`, which its loader rounds: a network's first layer."""
+
+    def _as_read(self, src: TensorInfo) -> TensorInfo:
+        return src.like(data_type=DataType.F16)
 
 
 def add_convolution(

@@ -1,18 +1,28 @@
 """Adding a matrix product to a chain: the part that every GEMM-based function shares."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from weftcl.core.data_types import DataType
 from weftcl.core.errors import ConfigurationError
+from weftcl.core.kernels.elementwise import CopyKernel, Operand
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.loaders import InterleavedLoader, Loader, MatrixLoader
-from weftcl.core.kernels.gemm.multiply import Operands, RegisterGEMMKernel, TiledGEMMKernel
+from weftcl.core.kernels.gemm.multiply import (
+    Operands,
+    RegisterGEMMKernel,
+    TensorCoreGEMMKernel,
+    TiledGEMMKernel,
+)
 from weftcl.core.kernels.gemm.packing import Interleave4x4Kernel, Transpose1xWKernel
 from weftcl.core.kernels.gemm.right_side import Panels, RightSide
 from weftcl.core.kernels.gemm.tiles import (
     INTERLEAVED_VARIANTS,
+    GroupTile,
     Product,
     RegisterTile,
+    TensorTile,
     Tile,
     choose_tile,
 )
@@ -44,17 +54,29 @@ def add_product(
     )
     tile = choose_tile(chain.device, product, variant)
     panels = _panels(chain, lhs, rhs, tile)
-    if not isinstance(tile, RegisterTile):
-        chain.add(TiledGEMMKernel(chain.device, Operands(product, lhs, panels, epilogue), tile))
-        return
+    operands = Operands(product, lhs, panels, epilogue)
+    if isinstance(tile, GroupTile):
+        chain.add(TiledGEMMKernel(chain.device, operands, tile))
+    elif isinstance(tile, TensorTile):
+        chain.add(TensorCoreGEMMKernel(chain.device, operands, tile))
+    else:
+        _add_register_product(chain, operands, tile)
+
+
+def _add_register_product(chain: Chain, operands: Operands, tile: RegisterTile) -> None:
+    lhs, product = operands.lhs, operands.product
+    if (
+        lhs.info.data_type is not product.data_type
+    ):  # Only the staged variants convert as they load.
+        converted = Operand(lhs.info.like(data_type=product.data_type))
+        lhs = replace(lhs, info=chain.add(CopyKernel(chain.device, Operand(lhs.info), converted)))
     if tile.variant in INTERLEAVED_VARIANTS and isinstance(lhs, MatrixLoader):
         interleave = Interleave4x4Kernel(chain.device, lhs, tile.rows * tile.left_multiplier)
-        lhs = InterleavedLoader(chain.add(interleave), m)
+        lhs = InterleavedLoader(chain.add(interleave), product.m)
     zeros = None
     if lhs.zero_run:
         zeros = chain.add_table(np.zeros(lhs.zero_run, lhs.info.data_type.numpy))
-    operands = Operands(product, lhs, panels, epilogue)
-    chain.add(RegisterGEMMKernel(chain.device, operands, tile, zeros))
+    chain.add(RegisterGEMMKernel(chain.device, replace(operands, lhs=lhs), tile, zeros))
 
 
 def _panels(chain: Chain, lhs: Loader, rhs: RightSide, tile: Tile) -> Panels:

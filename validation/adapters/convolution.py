@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from weftcl.core import ConvolutionMethod, DataLayout, DataType, PadStrideInfo
 from weftcl.core.activation_info import Activations
 from weftcl.core.arguments import Size2D
 from weftcl.core.shapes import SlidingWindow
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime import CLConvolutionLayer, CLDepthwiseConvolutionLayer
+from weftcl.runtime.functions.convolution import CLRoundingConvolution
 from weftcl.validation.adapter import Call, Input, Output, Value, operator, oracle
 from weftcl.validation.adapters.options import (
     Geometry,
@@ -85,6 +88,18 @@ def _convolution(
     sums = reference.convolution(x, filters, sliding_of(conv_info, dilation))
     result = in_layout(summed_in(sums, accumulate).scaled(alpha).plus(array_of(biases)), src)
     return activated(result.plus(array_of(dst), beta).plus(array_of(residual)), act_info)
+
+
+@operator()
+def rounding_convolution(case: Case, **options: Any) -> Call:
+    arguments = convolution(case, **options).arguments
+    src = Input(arguments["src"].shape, data_type=DataType.F32)
+    return Call(CLRoundingConvolution, **arguments | {"src": src})
+
+
+@oracle(CLRoundingConvolution)
+def _rounding_convolution(src: Value, **arguments: Any) -> Result:
+    return _convolution(Value.of(src.array.astype(np.float16), src.info), **arguments)
 
 
 def _depthwise_tile(kernel: Any) -> dict[str, int]:

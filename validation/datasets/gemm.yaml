@@ -142,3 +142,16 @@ fully_connected:
     bias: [false, true]
     act: [null, relu, tanh]
     tensor_padding: [random, aligned, none]
+
+tensor_cores:
+  rounds: 3
+  fixed: {op: gemm, needs: [tensor_cores]}
+  pairs:
+    <<: *options
+    variant: [tensor_core]
+    dtype: [f16]
+    target: [generic, nvidia]
+    units: [{device: {compute_units: 1}}, {device: {compute_units: 132}}]
+    m: [1..15, 64, 65..300]
+    n: [1..31, 64, 72, 256, 65..300]
+    k: [1..15, 32, 64, 200, 65..700]

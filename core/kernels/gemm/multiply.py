@@ -10,7 +10,7 @@ from weftcl.core.kernels.defines import vector_defines
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.loaders import Loader
 from weftcl.core.kernels.gemm.right_side import Panels
-from weftcl.core.kernels.gemm.tiles import GroupTile, Product, RegisterTile
+from weftcl.core.kernels.gemm.tiles import GroupTile, Product, RegisterTile, TensorTile, Tile
 from weftcl.core.launch import Argument, Define
 from weftcl.core.tensor_info import PaddingSize, TensorInfo
 from weftcl.core.window import Window
@@ -33,7 +33,7 @@ class GEMMKernel(Kernel):
         self,
         device: DeviceInfo,
         operands: Operands,
-        tile: RegisterTile | GroupTile,
+        tile: Tile,
         block: tuple[int, int],
         tables: tuple[TensorInfo, ...] = (),
     ) -> None:
@@ -129,5 +129,31 @@ class TiledGEMMKernel(GEMMKernel):
             "ITEM_M": self.tile.item_rows,
             "ITEM_VECS": self.tile.item_vectors,
             "SLICES": self.tile.slices,
+            "GROUP_SIZE": self.tile.group_size,
+            "LEFT_BY_K": self.tile.slices == 1 and self.tile.item_rows % self.tile.vector == 0,
+        }
+
+
+class TensorCoreGEMMKernel(GEMMKernel):
+    entry = "gemm_tensor_core"
+
+    def __init__(self, device: DeviceInfo, operands: Operands, tile: TensorTile) -> None:
+        super().__init__(device, operands, tile, (tile.rows, tile.columns))
+        self.tile = tile
+        self.tile_label = f"{tile.rows}x{tile.columns}x{tile.depth}"
+
+    @property
+    def team(self) -> int:
+        return self.tile.group_size
+
+    def defines(self) -> dict[str, Define]:
+        return super().defines() | {
+            "TILE_M": self.tile.rows,
+            "TILE_N": self.tile.columns,
+            "TILE_K": self.tile.depth,
+            "WARPS_M": self.tile.warps_m,
+            "WARPS_N": self.tile.warps_n,
+            "STAGES": self.tile.stages,
+            "WARPGROUPS": self.tile.warpgroups,
             "GROUP_SIZE": self.tile.group_size,
         }

@@ -13,7 +13,7 @@ from weftcl.core.tensor_info import TensorInfo
 class RightSide:
     """A tensor seen as batches of (k x n) matrices.
 
-    `arrange` orders its axes as `batch_axes` of batches, one of columns, and the rest for k.
+    `arrange` orders its axes as `batch_axes` of batches, `column_axes`, and the rest for k.
     """
 
     info: TensorInfo
@@ -23,6 +23,7 @@ class RightSide:
     """Whether to pack it only when it changes, rather than on every run."""
     row_major: bool = False
     """Whether the tensor's last two axes are (k, n), so that it could be read in place."""
+    column_axes: int = 1
 
     @classmethod
     def matrices(cls, info: TensorInfo, *, transposed: bool, constant: bool) -> "RightSide":
@@ -38,7 +39,8 @@ class RightSide:
     def walks(self) -> tuple[Walk, Walk, Walk]:
         """From the tensor's first element to a batch, on to a column, and on to a row."""
         walk, n_axis = self.arrange(Walk.of(self.info)), self.batch_axes
-        return walk.axes(0, n_axis), walk.axes(n_axis, n_axis + 1), walk.axes(n_axis + 1, None)
+        k_axis = n_axis + self.column_axes
+        return walk.axes(0, n_axis), walk.axes(n_axis, k_axis), walk.axes(k_axis, None)
 
     @property
     def batch_shape(self) -> Shape:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from weftcl.core import configs
 from weftcl.core.data_types import DataType
-from weftcl.core.device_info import DeviceInfo
+from weftcl.core.device_info import Capability, DeviceInfo
+from weftcl.core.errors import ConfigurationError
 from weftcl.core.layer_info import GEMMVariant
 from weftcl.core.window import ceil_div, round_up
 
@@ -108,7 +109,8 @@ class GroupTile:
         return round_up(n, 8)
 
     def local_bytes(self, sums: DataType) -> int:
-        stages = 2 * (self.rows * (self.depth + self.vector) + self.depth * self.columns)
+        left = self.rows * self.depth + self.vector * max(self.rows, self.depth)
+        stages = 2 * (left + self.depth * self.columns)
         partials = self.slices * self.rows * self.columns if self.slices > 1 else 0
         return max(stages, partials) * sums.itemsize
 
@@ -128,12 +130,48 @@ class GroupTile:
         return tile
 
 
-Tile = RegisterTile | GroupTile
+@dataclass(frozen=True, kw_only=True)
+class TensorTile:
+    """The `gemm_tensor_core` section of a config, where each field is explained."""
+
+    rows: int
+    columns: int
+    warps_m: int
+    warps_n: int
+    stages: int
+    warpgroups: bool
+    variant = GEMMVariant.TENSOR_CORE
+    depth = 64
+    vector = 8
+    pack_rhs = False
+
+    @property
+    def group_size(self) -> int:
+        return 32 * self.warps_m * self.warps_n
+
+    def panel_width(self, n: int) -> int:
+        return round_up(n, self.vector)
+
+
+Tile = RegisterTile | GroupTile | TensorTile
 
 
 def choose_tile(device: DeviceInfo, product: Product, variant: GEMMVariant | None) -> Tile:
     facts = product.facts(device)
-    variant = variant or GEMMVariant[configs.choose(device, "gemm", **facts)["variant"]]
+    suits_tensor_cores = (product.data_type, product.sums) == (DataType.F16, DataType.F32)
+    if variant is None:
+        variant = GEMMVariant[configs.choose(device, "gemm", **facts)["variant"]]
+        if variant is GEMMVariant.TENSOR_CORE and not (
+            suits_tensor_cores and Capability.TENSOR_CORES in device.capabilities
+        ):
+            variant = GEMMVariant.TILED
+    if variant is GEMMVariant.TENSOR_CORE:
+        if not suits_tensor_cores:
+            raise ConfigurationError("variant TENSOR_CORE takes F16 tensors with F32 sums only")
+        if Capability.TENSOR_CORES not in device.capabilities:
+            raise ConfigurationError(f"{device.name} has no tensor cores: use the variant TILED")
+        hopper = Capability.WARPGROUPS in device.capabilities
+        return TensorTile(**configs.choose(device, "gemm_tensor_core", hopper=hopper, **facts))
     if variant is GEMMVariant.TILED:
         tile = GroupTile(variant=variant, **configs.choose(device, "gemm_tiled", **facts))
         return tile.fitted(device.work_group_limit, device.local_memory_bytes, product.sums)

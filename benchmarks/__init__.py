@@ -1,0 +1,1 @@
+"""Benchmarks against other libraries; see docs/performance.md."""

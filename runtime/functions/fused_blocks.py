@@ -1,0 +1,137 @@
+"""Runs of layers as one kernel. A graph pass chooses them where the target's config says so."""
+
+from weftcl.core.activation_info import Activations
+from weftcl.core.data_types import DataLayout, DataType
+from weftcl.core.device_info import DeviceInfo
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.kernels.block_tiles import VECTOR, BlockShape, BlockTile, choose_block_tile
+from weftcl.core.kernels.fused_block import FusedBlockKernel, Stage
+from weftcl.core.kernels.gemm.epilogue import Epilogue
+from weftcl.core.kernels.gemm.packing import Transpose1xWKernel
+from weftcl.core.kernels.gemm.right_side import RightSide
+from weftcl.core.layer_info import UNIT_STRIDE, PadStrideInfo
+from weftcl.core.shapes import SlidingWindow, check_vector, describe, float_type, image_shape
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.window import round_up
+from weftcl.runtime.chain import Chain
+from weftcl.runtime.function import Function, info_of
+from weftcl.runtime.functions.convolution import filter_shape, with_residual
+from weftcl.runtime.functions.depthwise import depthwise_filter_shape
+from weftcl.runtime.tensor import CLTensor
+
+
+class CLSeparableBlock(Function):
+    """Depthwise then pointwise convolution; after an expansion, an inverted-residual block."""
+
+    shape: BlockShape
+
+    def configure(
+        self,
+        src: CLTensor,
+        filters: CLTensor,
+        filter_biases: CLTensor | None,
+        weights: CLTensor,
+        biases: CLTensor | None,
+        dst: CLTensor,
+        conv_info: PadStrideInfo,
+        *,
+        filter_act_info: Activations = None,
+        act_info: Activations = None,
+        residual: CLTensor | None = None,
+        expansion: CLTensor | None = None,
+        expansion_biases: CLTensor | None = None,
+        expansion_act_info: Activations = None,
+    ) -> None:
+        chain = self.chain
+        infos = {name: tensor.info for name, tensor in chain.arguments.items() if name != "dst"}
+        data_type = float_type(chain.device, **infos)
+        batch, height, width, k = image_shape("src", src.info)
+        if expansion is not None:
+            k = _pointwise_outputs(src.info, expansion.info, info_of(expansion_biases))
+        expanded = src.info.like((batch, height, width, k))
+        _, size = depthwise_filter_shape(expanded, filters.info, 1)
+        check_vector("filter_biases", info_of(filter_biases), k, "channel")
+        n = _pointwise_outputs(expanded, weights.info, info_of(biases))
+        geometry = SlidingWindow.over(src.info, size, conv_info, 1)
+        dst.info.expect(geometry.output_info(src.info, n))
+
+        self.shape = BlockShape(
+            "separable" if expansion is None else "inverted_residual", geometry, k, n, data_type
+        )
+        tile = _tile(chain.device, src.info, self.shape)
+        epilogue = Epilogue(dst.info, bias=info_of(biases), act_info=act_info)
+        kernel = FusedBlockKernel(
+            chain.device,
+            self.shape,
+            tile,
+            src.info,
+            _packed(chain, weights.info),
+            with_residual(epilogue, info_of(residual)),
+            Stage(filters.info, info_of(filter_biases), filter_act_info),
+            Stage(_packed(chain, expansion.info), info_of(expansion_biases), expansion_act_info)
+            if expansion
+            else None,
+        )
+        chain.add(kernel)
+
+
+class CLClassifierHead(Function):
+    """Global average pooling, then a fully connected layer whose result is of `data_type`."""
+
+    shape: BlockShape
+
+    def configure(
+        self,
+        src: CLTensor,
+        weights: CLTensor,
+        biases: CLTensor | None,
+        dst: CLTensor,
+        *,
+        act_info: Activations = None,
+        data_type: DataType | None = None,
+    ) -> None:
+        chain, bias = self.chain, info_of(biases)
+        own_type = float_type(chain.device, src=src.info, weights=weights.info, biases=bias)
+        batch, height, width, k = image_shape("src", src.info)
+        if weights.info.shape[1:] != (k,):
+            raise ConfigurationError(
+                f"weights have shape {weights.info.shape}, but must be (outputs, {k})"
+            )
+        n = weights.info.shape[0]
+        check_vector("biases", bias, n, "output")
+        dst.info.expect(src.info.like((batch, n), data_type=data_type))
+        geometry = SlidingWindow.over(src.info, (height, width), UNIT_STRIDE, 1)
+        self.shape = shape = BlockShape("head", geometry, k, n, own_type)
+        tile, packed = _tile(chain.device, src.info, shape), _packed(chain, weights.info)
+        epilogue = Epilogue(dst.info, bias=bias, act_info=act_info)
+        chain.add(FusedBlockKernel(chain.device, shape, tile, src.info, packed, epilogue))
+
+
+def _pointwise_outputs(src: TensorInfo, weights: TensorInfo, biases: TensorInfo | None) -> int:
+    outputs, size = filter_shape(src, weights, 1)
+    if size != (1, 1):
+        raise ConfigurationError(f"weights have shape {weights.shape}, but must be a 1x1 filter")
+    check_vector("biases", biases, outputs, "output channel")
+    return outputs
+
+
+def _tile(device: DeviceInfo, src: TensorInfo, shape: BlockShape) -> BlockTile:
+    if src.data_layout is not DataLayout.NHWC or shape.data_type is DataType.F64:
+        raise ConfigurationError(f"src is {src}, but a fused block takes F16 or F32 in NHWC")
+    if shape.k % VECTOR or shape.geometry.channels % VECTOR:
+        raise ConfigurationError(
+            f"src ({describe(src)}) is filtered at {shape.k} channels, "
+            f"but a fused block takes multiples of {VECTOR}"
+        )
+    tile = choose_block_tile(device, shape)
+    if tile is None:
+        raise ConfigurationError(
+            f"a block of {shape.k} channels does not fit the "
+            f"{device.local_memory_bytes:,} bytes of local memory of {device.name}"
+        )
+    return tile
+
+
+def _packed(chain: Chain, weights: TensorInfo) -> TensorInfo:
+    width = round_up(weights.shape[0], 8)
+    return chain.add_packing(Transpose1xWKernel(chain.device, RightSide.filters(weights), width))

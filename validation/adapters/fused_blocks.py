@@ -1,0 +1,129 @@
+"""The blocks that run several layers as one kernel."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from weftcl.core import DataType, PadStrideInfo
+from weftcl.core.activation_info import Activations
+from weftcl.core.shapes import SlidingWindow
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.runtime.functions.fused_blocks import CLClassifierHead, CLSeparableBlock
+from weftcl.validation.adapter import Call, Input, Output, Value, operator, oracle
+from weftcl.validation.adapters.options import (
+    Geometry,
+    act_info_of,
+    activated,
+    array_of,
+    sliding_of,
+)
+from weftcl.validation.case import Case
+from weftcl.validation.reference import convolution as reference
+from weftcl.validation.reference.result import Algorithm, Array, Result
+
+_POINTWISE = sliding_of(PadStrideInfo(), 1)
+
+
+@operator()
+def separable_block(
+    case: Case,
+    *,
+    channels: int,
+    outputs: int,
+    expanded: int | None = None,
+    bias: bool = False,
+    act: Any = None,
+    residual: bool = False,
+    **window: Any,
+) -> Call:
+    geometry, k = Geometry(**window), expanded or channels
+    src = geometry.nhwc(channels)
+    slide = SlidingWindow.over(TensorInfo(src), geometry.size, geometry.info, 1)
+    return Call(
+        CLSeparableBlock,
+        src=Input(src),
+        filters=Input((*geometry.size, k)),
+        filter_biases=Input((k,)) if bias else None,
+        weights=Input((outputs, 1, 1, k)),
+        biases=Input((outputs,)) if bias else None,
+        dst=Output(),
+        conv_info=geometry.info,
+        filter_act_info=act_info_of(act),
+        act_info=None if residual else act_info_of(act),
+        residual=Input(slide.output_nhwc(outputs)) if residual else None,
+        expansion=Input((k, 1, 1, channels)) if expanded else None,
+        expansion_biases=Input((k,)) if expanded and bias else None,
+        expansion_act_info=act_info_of(act),
+    )
+
+
+@oracle(CLSeparableBlock)
+def _separable_block(
+    src: Value,
+    filters: Value,
+    filter_biases: Value | None,
+    weights: Value,
+    biases: Value | None,
+    conv_info: PadStrideInfo,
+    filter_act_info: Activations = None,
+    act_info: Activations = None,
+    residual: Value | None = None,
+    expansion: Value | None = None,
+    expansion_biases: Value | None = None,
+    expansion_act_info: Activations = None,
+) -> Result:
+    def pointwise(x: Array, w: Array) -> Result:
+        return reference.convolution(x, w, _POINTWISE)
+
+    def depthwise(x: Array, w: Array) -> Result:
+        return reference.depthwise(x, w, sliding_of(conv_info, 1))
+
+    result = Result.exact(src.array)
+    if expansion is not None:
+        result = activated(
+            _layer(pointwise, result, expansion, expansion_biases), expansion_act_info
+        )
+    result = activated(_layer(depthwise, result, filters, filter_biases), filter_act_info)
+    return activated(_layer(pointwise, result, weights, biases).plus(array_of(residual)), act_info)
+
+
+@operator()
+def classifier_head(
+    case: Case, *, shape: list[int], outputs: int, bias: bool = False, to_f32: bool = False
+) -> Call:
+    data_type = DataType.F32 if to_f32 else None
+    return Call(
+        CLClassifierHead,
+        src=Input(shape),
+        weights=Input((outputs, shape[3])),
+        biases=Input((outputs,)) if bias else None,
+        dst=Output(data_type=data_type),
+        data_type=data_type,
+    )
+
+
+@oracle(CLClassifierHead)
+def _classifier_head(
+    src: Value,
+    weights: Value,
+    biases: Value | None,
+    act_info: Activations = None,
+    data_type: DataType | None = None,
+) -> Result:
+    def product(x: Array, w: Array) -> Result:
+        return Result(x @ w.T, np.abs(x) @ np.abs(w).T, Algorithm.SUM, w.shape[1])
+
+    x, pixels = src.array, src.array.shape[1] * src.array.shape[2]
+    means = Result(x.mean(axis=(1, 2)), np.abs(x).mean(axis=(1, 2)), Algorithm.SUM, pixels)
+    return activated(_layer(product, means, weights, biases), act_info)
+
+
+def _layer(
+    linear: Callable[[Array, Array], Result], x: Result, weights: Value, biases: Value | None
+) -> Result:
+    """A linear layer on an inexact input, whose error it passes on through its weights."""
+    result = linear(x.value, weights.array)
+    magnitude = linear(x.magnitude, weights.array).magnitude
+    return replace(result, magnitude=magnitude, terms=result.terms + x.terms).plus(array_of(biases))
