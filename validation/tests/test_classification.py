@@ -1,0 +1,180 @@
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from weftcl import ModelError, WeftError
+from weftcl.classification.classifier import Classifier
+from weftcl.classification.labels import read_labels
+from weftcl.classification.photos import find_photos, read_photo
+from weftcl.core import (
+    ActivationFunction,
+    ActivationLayerInfo,
+    DataLayout,
+    PoolingLayerInfo,
+    PoolingType,
+    TensorInfo,
+)
+from weftcl.graph import (
+    ActivationLayer,
+    FlattenLayer,
+    InputLayer,
+    OutputLayer,
+    PoolingLayer,
+    SoftmaxLayer,
+    Stream,
+)
+
+COLOR = (200, 40, 90)
+
+
+@pytest.fixture
+def photo():
+    """Smooth, so that lossy formats keep it, and different at every corner."""
+    y, x = np.mgrid[:32, :48]
+    return Image.fromarray(np.dstack([x * 5, y * 7, 250 - x * 2 - y * 3]).astype(np.uint8))
+
+
+def assert_looks_like(path, expected):
+    np.testing.assert_allclose(
+        np.asarray(read_photo(path), float), expected.convert("RGB"), atol=12
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [
+        ("a.jpg", "RGB"),
+        ("a.jpg", "L"),
+        ("a.jpg", "CMYK"),
+        ("a.png", "RGBA"),
+        ("a.png", "LA"),
+        ("a.png", "P"),
+        ("a.png", "1"),
+        ("a.gif", "P"),
+        ("a.webp", "RGB"),
+        ("a.bmp", "RGB"),
+        ("été à l'île.TIF", "RGB"),
+    ],
+)
+def test_a_photo_is_read_as_rgb(tmp_path, photo, name, mode):
+    photo.convert(mode).save(tmp_path / name, **({"quality": 100} if "webp" in name else {}))
+    assert_looks_like(tmp_path / name, photo.convert(mode))
+
+
+def test_a_photo_is_turned_upright(tmp_path, photo):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    photo.rotate(90, expand=True).save(tmp_path / "a.jpg", exif=exif, quality=100)
+    assert_looks_like(tmp_path / "a.jpg", photo)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tiff", "a.pgm"])
+def test_16_bit_grey_is_scaled(tmp_path, photo, name):
+    grey = photo.convert("L")
+    Image.fromarray(np.asarray(grey, np.uint16) * 257).save(tmp_path / name)
+    assert_looks_like(tmp_path / name, grey)
+
+
+@pytest.mark.parametrize(("mode", "options"), [("RGBA", {}), ("P", {"transparency": 0})])
+def test_what_is_transparent_becomes_white(tmp_path, mode, options):
+    Image.new(mode, (4, 4), 0).save(tmp_path / "a.png", **options)
+    assert_looks_like(tmp_path / "a.png", Image.new("RGB", (4, 4), "white"))
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+@pytest.mark.parametrize("share", [0, 0.1, 0.6])
+def test_a_truncated_photo_is_refused_by_name(tmp_path, photo, name, share):
+    photo.save(path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
+    with pytest.raises(WeftError, match=name):
+        read_photo(path)
+
+
+def test_a_folder_gives_its_photos_in_order_without_hidden_or_other_files(tmp_path):
+    (tmp_path / "trip").mkdir()
+    for name in ("b.JPG", "a.png", "trip/c.webp", "._a.png", "notes.txt"):
+        (tmp_path / name).touch()
+    assert [path.name for path in find_photos(tmp_path)] == ["a.png", "b.JPG", "c.webp"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "chat\nbête, beast",
+        "\ufeffchat\r\nbête, beast\r\n",
+        "chat \rbête, beast\r",
+        "chat\nbête, beast\n\n \n",
+    ],
+)
+def test_a_label_file_is_read_as_editors_save_it(tmp_path, text):
+    (path := tmp_path / "labels.txt").write_bytes(text.encode())
+    assert read_labels(path, 2) == ("chat", "bête, beast")
+
+
+@pytest.mark.parametrize("lines", [1000, 1001])
+@pytest.mark.parametrize("classes", [1000, 1001])
+def test_imagenet_labels_line_up_with_or_without_a_background(tmp_path, lines, classes):
+    names = ["background", *(f"thing {index}" for index in range(1000))]
+    (path := tmp_path / "labels.txt").write_text("\n".join(names[-lines:]))
+    assert list(read_labels(path, classes)) == names[-classes:]
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (b"a\nb\nc", "3 labels, but the model has 2"),
+        (b"", "0 labels"),
+        (b"a\n\nb", "line 2 .* is blank"),
+        ("a\nb".encode("utf-16"), "save it as UTF-8"),
+    ],
+)
+def test_a_label_file_that_would_mislabel_is_refused(tmp_path, contents, message):
+    (path := tmp_path / "labels.txt").write_bytes(contents)
+    with pytest.raises(WeftError, match=message):
+        read_labels(path, 2)
+
+
+def color_model(layout, *ending):
+    """Its three logits are the photo's mean red, green and blue."""
+    stream = Stream() << InputLayer(TensorInfo(layout.from_nhwc((1, 6, 8, 3)), data_layout=layout))
+    for layer in (PoolingLayer(PoolingLayerInfo(PoolingType.AVG)), *ending, OutputLayer()):
+        stream << layer
+    return stream.finalize()
+
+
+def scores_of(model, **options):
+    classifier = Classifier(model, **options)
+    (best,) = classifier.predict([classifier.prepare(Image.new("RGB", (20, 10), COLOR))], 3)
+    assert [prediction.index for prediction in best] == [0, 2, 1]
+    return [prediction.score for prediction in sorted(best, key=lambda p: p.index)]
+
+
+@pytest.mark.parametrize(
+    ("layout", "ending", "options", "mean", "std"),
+    [
+        (DataLayout.NHWC, [], {}, 0.5, 0.5),
+        (DataLayout.NHWC, [FlattenLayer(), SoftmaxLayer(), FlattenLayer()], {}, 0.5, 0.5),
+        (DataLayout.NHWC, [], {"pixels": "unit", "batch": 2}, 0, 1),
+        (DataLayout.NCHW, [], {}, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    ],
+    ids=["logits", "probabilities", "chosen scale", "NCHW"],
+)
+def test_scores_are_one_softmax_of_the_scaled_photos_logits(layout, ending, options, mean, std):
+    weights = np.exp((np.divide(COLOR, 255) - mean) / std)
+    scores = scores_of(color_model(layout, *ending), **options)
+    np.testing.assert_allclose(scores, weights / weights.sum(), rtol=1e-4)
+
+
+def test_a_sigmoids_scores_are_left_as_they_are():
+    sigmoid = ActivationLayer(ActivationLayerInfo(ActivationFunction.SIGMOID))
+    expected = 1 / (1 + np.exp(1 - np.divide(COLOR, 127.5)))
+    np.testing.assert_allclose(
+        scores_of(color_model(DataLayout.NHWC, sigmoid)), expected, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize(("shape", "message"), [((1, 10), "takes"), ((1, 6, 8, 3), "gives")])
+def test_a_model_that_is_no_classifier_is_sent_to_run(shape, message):
+    model = (Stream() << InputLayer(TensorInfo(shape)) << OutputLayer()).finalize()
+    with pytest.raises(ModelError, match=f"but a classifier {message}.*weftcl run"):
+        Classifier(model)
