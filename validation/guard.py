@@ -7,21 +7,21 @@ import pyopencl as cl
 
 from weftcl.core import PaddingSize, TensorInfo
 from weftcl.core.tensor_info import NO_PADDING
-from weftcl.runtime import CLTensor
+from weftcl.runtime import CLScheduler, CLTensor
 from weftcl.runtime.devices import DeviceKind, kind_of
 from weftcl.validation.reference.result import Array
 
 _CANARY_BYTES = 256
 
 
-def is_simulated(tensor: CLTensor) -> bool:
+def is_simulated(scheduler: CLScheduler) -> bool:
     """A simulator watches bounds and initialisation itself; canaries and poison would blind it."""
-    return kind_of(tensor.scheduler.device) is DeviceKind.SIMULATOR
+    return kind_of(scheduler.device) is DeviceKind.SIMULATOR
 
 
 def allocate(tensors: Sequence[CLTensor]) -> None:
     """Give `tensors` one buffer, with a canary after the largest of them."""
-    canary = 0 if is_simulated(tensors[0]) else _CANARY_BYTES
+    canary = 0 if is_simulated(tensors[0].scheduler) else _CANARY_BYTES
     size = max(tensor.info.total_bytes for tensor in tensors) + canary
     buffer = tensors[0].scheduler.new_buffer(size)
     for tensor in tensors:
@@ -40,6 +40,17 @@ def poison(tensor: CLTensor, rng: np.random.Generator) -> None:
         bits = bits | np.array(np.nan, dtype).view(bits.dtype)
     if bits.size:
         cl.enqueue_copy(tensor.scheduler.queue, tensor.buffer, bits)
+
+
+def write(tensor: CLTensor, array: Array) -> None:
+    """As `tensor.write`. Oclgrind loses track of a buffer that the host writes only in part."""
+    if not (is_simulated(tensor.scheduler) and array.size):
+        tensor.write(array)
+        return
+    bits, inside = snapshot(tensor), region(tensor.info).ravel()
+    bits[: inside.size][inside] = array.ravel().view(bits.dtype)
+    cl.enqueue_copy(tensor.scheduler.queue, tensor.buffer, bits)
+    tensor.memory.version += 1
 
 
 def snapshot(tensor: CLTensor) -> Array:

@@ -13,10 +13,11 @@ from functools import cache
 from typing import Any
 
 from weftcl.core import ConfigurationError, DeviceError, DeviceInfo, WeftError
-from weftcl.runtime import CLScheduler, CLTensor
+from weftcl.runtime import CLScheduler, CLTensor, Function
 from weftcl.runtime.devices import list_devices
 from weftcl.validation.adapter import Call, operator_named
 from weftcl.validation.case import Case
+from weftcl.validation.guard import is_simulated
 from weftcl.validation.trial import Trial, info_for, substituted
 
 BATCH_SIZE = 24
@@ -88,15 +89,20 @@ def calls_of(case: Case, device: DeviceInfo) -> list[Call]:
     if not (derived and operator.tile):
         return build({})
     (probe,) = build(dict.fromkeys(derived, case["probe"]))
-    function = probe.function.planned_for(device)
-    function.configure(**substituted(probe, lambda slot: CLTensor(info_for(slot, case))))
-    tile = operator.tile(function.chain.steps[-1].kernel)
+    tile = operator.tile(planned(probe, case, device).chain.steps[-1].kernel)
     return build(
         {
             name: max(1, int(match[1] or 1) * tile[name] + int(match[2] or 0))
             for name, match in derived.items()
         }
     )
+
+
+def planned(call: Call, case: Case, device: DeviceInfo) -> Function:
+    """The function of `call`, configured on dense tensors without opening a device."""
+    function = call.function.planned_for(device)
+    function.configure(**substituted(call, cache(lambda slot: CLTensor(info_for(slot, case)))))
+    return function
 
 
 _worker_scheduler = cache(CLScheduler)
@@ -107,6 +113,8 @@ def _run_in_worker(batch: Sequence[Case], device: tuple[int, str], seed: int) ->
 
 
 def _run_batch(batch: Sequence[Case], scheduler: CLScheduler, seed: int) -> Iterator[Outcome]:
+    if is_simulated(scheduler):  # Oclgrind confuses a new buffer with a freed one of its context.
+        scheduler = CLScheduler(scheduler.device, scheduler.device_info.target)
     trials = []
     for case in batch:
         started = _start(case, scheduler, seed)

@@ -102,7 +102,7 @@ class Trial:
         return self._case["data"].get(self._names[slot], slot.data)
 
     def _poison(self, tensor: CLTensor) -> None:
-        if not guard.is_simulated(tensor):
+        if not guard.is_simulated(self._scheduler):
             guard.poison(tensor, self._rng)
 
     def _load(self) -> None:
@@ -112,7 +112,7 @@ class Trial:
         for slot, tensor in self._tensors.items():
             if isinstance(slot, Input):
                 guard.poison(tensor, self._rng)
-                tensor.write(self._data[slot])
+                guard.write(tensor, self._data[slot])
             else:
                 self._poison(tensor)
 
@@ -135,7 +135,7 @@ class Trial:
             if len(self._calls) > 1:  # Another call may have used the buffer since.
                 for _, slot in _slots(call):
                     if isinstance(slot, Input):
-                        self._tensors[slot].write(self._data[slot])
+                        guard.write(self._tensors[slot], self._data[slot])
             yield from _run_watched(function)
             for slot, expected in self._expected(call).items():
                 actual, wanted = self._tensors[slot], slot.data_type or self._case.data_type

@@ -22,20 +22,22 @@ class Sliding:
     ) -> Array:
         """(batch, height, width, channels, *size). Taps in the pads hold `fill`, and those that
         `ceil_mode` puts past the pads hold `beyond`."""
+        top, left, bottom, right = self.pads
+        image_ends = (top + x.shape[1], left + x.shape[2])
+        slack_y, slack_x = (stride - 1 if self.ceil_mode else 0 for stride in self.stride)
+        x = _padded(
+            _padded(x, (top, bottom), (left, right), fill), (0, slack_y), (0, slack_x), beyond
+        )
         for axis, taps in enumerate(size):
             stride, dilation = self.stride[axis], self.dilation[axis]
-            before, after = self.pads[axis], self.pads[axis + 2]
-            span, image_end = (taps - 1) * dilation + 1, before + x.shape[axis + 1]
-            slack = stride - 1 if self.ceil_mode else 0
-            x = _padded(_padded(x, axis + 1, (before, after), fill), axis + 1, (0, slack), beyond)
+            span = (taps - 1) * dilation + 1
             starts = range(0, x.shape[axis + 1] - span + 1, stride)
-            if self.ceil_mode and starts[-1] >= image_end:
+            if self.ceil_mode and starts[-1] >= image_ends[axis]:
                 starts = starts[:-1]
             chosen = (*[slice(None)] * (axis + 1), slice(0, starts[-1] + 1, stride))
             x = sliding_window_view(x, span, axis + 1)[chosen][..., ::dilation]
         return x
 
 
-def _padded(x: Array, axis: int, pads: tuple[int, int], value: float) -> Array:
-    widths = [pads if index == axis else (0, 0) for index in range(x.ndim)]
-    return np.pad(x, widths, constant_values=value) if any(pads) else x
+def _padded(x: Array, rows: tuple[int, int], columns: tuple[int, int], value: float) -> Array:
+    return np.pad(x, ((0, 0), rows, columns, (0, 0)), constant_values=value)

@@ -1,0 +1,16 @@
+# Kernels that share work within a group, on devices that allow little of it.
+
+limits:
+  fixed: {target: nvidia}
+  cases:
+    - {op: gemm, m: 30..70, n: 30..70, k: 30..70}
+    - {op: gemm, m: 1..4, n: 100..200, k: 200..300}
+    - {op: convolution, height: 9, width: 9, channels: 5, outputs: 20, kernel: 3, same: true}
+    - {op: softmax, shape: [3, 600..700]}
+  pairs:
+    limit:
+      - device: {max_work_group_size: 1}
+      - device: {max_work_group_size: 24}
+      - device: {max_work_item_sizes: [8, 1, 1]}
+      - device: {local_memory_bytes: 1024}
+    dtype: [f16, f32]

@@ -1,0 +1,80 @@
+"""Kernels compute exactly their windows, within the work-group limits of any device."""
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+from weftcl.runtime import CLScheduler
+from weftcl.validation import guard
+from weftcl.validation.case import Case
+from weftcl.validation.datasets import load_cases
+from weftcl.validation.runner import start_trial
+
+GROUP_CASES = [
+    {"op": "gemm", "m": 37, "n": 45, "k": 50},
+    {"op": "gemm", "m": 3, "n": 1000, "k": 2048},
+    {"op": "softmax", "shape": [3, 700]},
+    {"op": "depthwise", "height": 9, "width": 9, "channels": 12, "kernel": 3},
+]
+
+
+def bits_after(windows, kernel, chain, initial):
+    output, scheduler = chain.tensor_of(kernel.output), chain.scheduler
+    cl.enqueue_copy(scheduler.queue, output.buffer, initial)
+    commands = [scheduler.bind(kernel.launch(window), chain) for window in windows]
+    scheduler.enqueue(commands)
+    return guard.snapshot(output)
+
+
+def test_every_kernel_gives_the_same_bits_as_two_half_windows(scheduler):
+    seen, split = set(), set()
+    for case in load_cases("quick", ["/quick"]):
+        if case["refused"] or any(n not in scheduler.device_info.capabilities for n in case.needs):
+            continue
+        function = start_trial(case, scheduler).functions[0]
+        chain = function.chain
+        kernels = [step.kernel for step in chain.steps]
+        initial = [guard.snapshot(chain.tensor_of(kernel.output)) for kernel in kernels]
+        for kernel, bits in zip(kernels, initial, strict=True):
+            kind = (kernel.entry, kernel.name, kernel.team is None)
+            seen.add(kernel.entry)
+            if kind in split or kernel.window.steps < 2:
+                continue
+            split.add(kind)
+            function.run()
+            first, second = kernel.window.split()
+            whole, both, *alone = (
+                bits_after(windows, kernel, chain, bits)
+                for windows in ([kernel.window], [second, first], [first], [second])
+            )
+            assert np.array_equal(both, whole), f"{kernel.name} of {case}"
+            assert not all(np.array_equal(half, whole) for half in alone), (
+                f"{kernel.name} of {case}"
+            )
+    assert {entry for entry, *_ in split} == seen
+
+
+def largest_group_of_a_passing_run(settings, scheduler):
+    trial = start_trial(Case("small", {"target": "generic", **settings}), scheduler)
+    assert list(trial.faults()) == []
+    commands = [c for step in trial.functions[0].chain.steps for c in step.commands]
+    assert all(len(command.local_size) == 1 for command in commands)
+    return max(command.local_size[0] for command in commands)
+
+
+@pytest.mark.parametrize("settings", GROUP_CASES, ids=lambda settings: settings["op"])
+class TestSmallDevices:
+    @pytest.mark.parametrize(
+        ("device", "limit"),
+        [
+            ({"max_work_item_sizes": [1024, 1, 1]}, 1024),
+            ({"max_work_item_sizes": [4, 1, 1]}, 4),
+            ({"max_work_group_size": 1}, 1),
+        ],
+    )
+    def test_groups_fit_the_device(self, settings, device, limit, scheduler):
+        assert largest_group_of_a_passing_run({**settings, "device": device}, scheduler) <= limit
+
+    def test_groups_fit_a_built_kernel_with_a_lower_limit(self, settings, scheduler, monkeypatch):
+        monkeypatch.setattr(CLScheduler, "_work_group_limit", lambda *_: 12)
+        assert 1 < largest_group_of_a_passing_run(settings, scheduler) <= 12

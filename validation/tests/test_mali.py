@@ -1,0 +1,96 @@
+"""The Mali targets: their choices without a device, and MobileNet through them on this one."""
+
+import pytest
+from click.testing import CliRunner
+
+import weftcl
+from weftcl.cli import main
+from weftcl.core import DeviceInfo, GPUTarget, PaddingSize
+from weftcl.core.device_info import Capability
+from weftcl.core.kernels.gemm.multiply import GEMMKernel
+from weftcl.validation.case import Case
+from weftcl.validation.runner import calls_of, planned
+
+MALI = ["midgard", "bifrost", "valhall"]
+NAMES = {
+    "midgard": ["Mali-T604", "Mali-T760 r0p2", "Mali-T880"],
+    "bifrost": ["Mali-G31", "Mali-G51", "Mali-G52 r1", "Mali-G71", "Mali-G72", "Mali-G76 r0p0"],
+    "valhall": [
+        *("Mali-G57", "Mali-G68", "Mali-G77", "Mali-G78AE", "Mali-G310", "Mali-G510"),
+        *("Mali-G610 r0p0", "Mali-G710", "Mali-G720", "Immortalis-G715", "Mali-LODX r0p0"),
+    ],
+    "nvidia": ["NVIDIA H200", "GeForce GTX 1080"],
+    "amd": ["gfx1100", "AMD Radeon Pro 5500M"],
+    "intel": ["Intel(R) Arc(TM) A770 Graphics"],
+    "generic": ["QUALCOMM Adreno(TM)", "Apple M2", ""],
+}
+
+
+def kernels_for(target, **settings):
+    case = Case("mali", settings)
+    device = DeviceInfo(target=GPUTarget[target.upper()], capabilities={Capability.HALF_ARITHMETIC})
+    (call,) = calls_of(case, device)
+    return [step.kernel for step in planned(call, case, device).chain.steps]
+
+
+@pytest.mark.parametrize("target", NAMES)
+def test_the_target_follows_from_the_name(target):
+    assert {GPUTarget.from_name(name).name.lower() for name in NAMES[target]} == {target}
+
+
+@pytest.mark.parametrize(
+    ("target", "m", "n", "k", "constant_b", "variant"),
+    [
+        ("midgard", 2, 8, 8, True, "interleaved"),
+        ("midgard", 1, 8, 8, True, "native"),
+        ("midgard", 64, 512, 512, False, "native"),
+        ("bifrost", 5, 257, 257, True, "interleaved_bifrost"),
+        ("bifrost", 4, 257, 257, True, "native_bifrost"),
+        ("bifrost", 5, 256, 257, True, "native_bifrost"),
+        ("bifrost", 5, 257, 256, True, "native_bifrost"),
+        ("bifrost", 5, 257, 257, False, "native_bifrost"),
+        ("valhall", 5, 145, 1025, True, "interleaved_bifrost"),
+        ("valhall", 5, 145, 1024, True, "native_bifrost"),
+    ],
+)
+def test_packing_is_chosen_where_it_pays(target, m, n, k, constant_b, variant):
+    *packing, product = kernels_for(target, op="gemm", m=m, n=n, k=k, constant_b=constant_b)
+    assert product.name == f"gemm_{variant}"
+    assert ("interleave_4x4" in [kernel.name for kernel in packing]) == ("interleaved" in variant)
+
+
+@pytest.mark.parametrize(
+    ("settings", "tile"),
+    [
+        ({"m": 1, "n": 1000}, "1x2"),
+        ({"m": 1, "n": 1001}, "1x4"),
+        ({"m": 64, "n": 64}, "4x4"),
+        ({"m": 64, "n": 64, "dtype": "f16", "accumulate": "f16"}, "4x8"),
+    ],
+)
+def test_bifrosts_tiles(settings, tile):
+    assert kernels_for("bifrost", op="gemm", k=64, **settings)[-1].tile_label == tile
+
+
+@pytest.mark.parametrize("target", MALI)
+def test_depthwise_asks_for_its_halo_on_the_width_and_has_it_filled(target):
+    image = {"height": 8, "width": 7, "channels": 4}
+    fill, kernel = kernels_for(target, op="depthwise", kernel=3, pad_left=2, pad_right=1, **image)
+    assert fill.name == "fill_border"
+    assert fill.spill == kernel.inputs[0].padding == PaddingSize(top=2, bottom=1)
+
+
+@pytest.mark.parametrize("target", MALI)
+def test_mobilenets_plan_has_a_gemm3d_with_top_and_bottom_padding_and_no_shared_memory(target):
+    tasks = weftcl.load("mobilenet_v1", target=target).plan().tasks
+    outputs = [task.output.info for task in tasks if isinstance(task.kernel, GEMMKernel)]
+    assert any(i.matrix_shape[0] > 1 and i.padding.top and i.padding.bottom for i in outputs)
+    assert all(task.kernel.team is None for task in tasks)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
+@pytest.mark.parametrize("target", MALI)
+def test_mobilenet_passes_its_check(target, dtype):
+    arguments = ["run", "mobilenet_v1", "--check", "--target", target, "--dtype", dtype]
+    result = CliRunner().invoke(main, arguments)
+    assert result.exit_code == 0, result.output
