@@ -57,3 +57,53 @@ INLINE vec act_gelu(vec x) {
 INLINE vec act_softplus(vec x) {
     return act_relu(x) + log1p(exp(-fabs(x)));
 }
+
+// (1 + tanh(u)) / 2 is sigmoid(2 u).
+INLINE vec act_gelu_tanh(vec x) {
+    return x *
+           act_sigmoid(sqrt((real)8 / acos((real)-1)) * (x + (real)44715 / 1000000 * x * x * x));
+}
+
+INLINE vec act_erf(vec x) {
+    return erf(x);
+}
+
+INLINE vec act_exp(vec x) {
+    return exp(x);
+}
+
+INLINE vec act_log(vec x) {
+    return log(x);
+}
+
+INLINE vec act_sqrt(vec x) {
+    return sqrt(x);
+}
+
+INLINE vec act_rsqrt(vec x) {
+    return rsqrt(x);
+}
+
+INLINE vec act_reciprocal(vec x) {
+    return (real)1 / x;
+}
+
+INLINE vec act_square(vec x) {
+    return x * x;
+}
+
+INLINE vec act_abs(vec x) {
+    return fabs(x);
+}
+
+INLINE vec act_neg(vec x) {
+    return -x;
+}
+
+INLINE vec act_floor(vec x) {
+    return floor(x);
+}
+
+INLINE vec act_ceil(vec x) {
+    return ceil(x);
+}

@@ -11,9 +11,12 @@
 //   OPERATION            an expression in the vectors x0, x1, ...
 //   ALIGNED              1 if every vector of neighbours lies on a vector's boundary
 
-#include "activations.h"
 #include "addressing.h"
+#include "operations.h"
 #include "window.h"
+#if FLOATING
+#  include "activations.h"
+#endif
 
 #define STRIDED 2
 
@@ -26,10 +29,6 @@
     const vec x##n = STEP_##n == 1 ? LOAD_SOME(TYPE_##n, src##n + j, count, ALIGNED)               \
                                    : GATHER(TYPE_##n, src##n + j * STEP_OF(STEP_##n, walk##n),     \
                                             STEP_OF(STEP_##n, walk##n), count);
-
-INLINE vec normalize_by(vec x, vec mean, vec variance, real epsilon) {
-    return (x - mean) / sqrt(variance + epsilon);
-}
 
 // `count` elements, at most a vector, from the j-th of a run.
 INLINE void compute_lanes(EACH_INPUT(DECLARE) global BITS(DST_T) * dst, const Walk dst_walk,

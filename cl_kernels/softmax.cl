@@ -1,7 +1,8 @@
 // Softmax along one axis: exp(x - max) / sum(exp(x - max)). Subtracting the maximum keeps exp from
 // overflowing. A team of TEAM work-items shares each line, taking its vectors in turn.
 //
-// Defines: T; TEAM. Arguments: a Walk to each line's start, and the step within a line.
+// Defines: T; TEAM; LOGARITHM, 1 for the result's logarithm.
+// Arguments: a Walk to each line's start, and the step within a line.
 
 #include "addressing.h"
 #include "team_reduce.h"
@@ -48,7 +49,8 @@ TEAM_KERNEL void softmax(INPUT(T) src, const Walk src_lines, const int src_step,
     total = team_reduce(scratch, total, false);
 
     FOR_EACH_VECTOR(i) {
-        const vec result = exp(load_at(src, src_step, i, length) - peak) / total;
+        const vec shifted = load_at(src, src_step, i, length) - peak;
+        const vec result = LOGARITHM ? shifted - log(total) : exp(shifted) / total;
         STORE_SOME(T, result, dst + (index_t)i * dst_step, length - i, false);
     }
 }

@@ -10,7 +10,14 @@
 #define uchar1 uchar
 #define char1 char
 #define ushort1 ushort
+#define int1 int
+#define long1 long
 #define VECTOR(type, n) JOIN(type, n)
+
+// REAL is an integer type for copies and for integer arithmetic.
+#define FLOATING_float 1
+#define FLOATING_double 1
+#define FLOATING JOIN(FLOATING_, REAL)
 
 typedef REAL real;
 typedef VECTOR(REAL, VEC) vec;
@@ -33,6 +40,7 @@ typedef union {
 // Half is only stored, so it moves as its bits; these conversions need no extension.
 typedef VECTOR(ushort, VEC) half_bits;
 
+#if FLOATING
 INLINE vec from_half(half_bits bits) {
     return TO_VEC(WIDE(vload_half)(0, (const half *)&bits));
 }
@@ -43,22 +51,37 @@ INLINE half_bits to_half(vec values) {
     return bits;
 }
 
-// For each stored type: the type that moves, and its conversions. Integers round and saturate.
+#  define TO_INTEGER(type, v) JOIN(WIDE(convert_##type), _sat_rte)(v)
+#else
+#  define TO_INTEGER(type, v) WIDE(convert_##type)(v)
+#endif
+
+// For each stored type: the type that moves, and its conversions. A real number rounds and
+// saturates on its way to an integer; an integer wraps round.
 #define BITS_half ushort
 #define BITS_float float
 #define BITS_double double
 #define BITS_uchar uchar
 #define BITS_char char
+#define BITS_ushort ushort
+#define BITS_int int
+#define BITS_long long
 #define DECODE_half(bits) from_half(bits)
 #define DECODE_float(bits) TO_VEC(bits)
 #define DECODE_double(bits) TO_VEC(bits)
 #define DECODE_uchar(bits) TO_VEC(bits)
 #define DECODE_char(bits) TO_VEC(bits)
+#define DECODE_ushort(bits) TO_VEC(bits)
+#define DECODE_int(bits) TO_VEC(bits)
+#define DECODE_long(bits) TO_VEC(bits)
 #define ENCODE_half(v) to_half(v)
 #define ENCODE_float(v) WIDE(convert_float)(v)
 #define ENCODE_double(v) WIDE(convert_double)(v)
-#define ENCODE_uchar(v) JOIN(WIDE(convert_uchar), _sat_rte)(v)
-#define ENCODE_char(v) JOIN(WIDE(convert_char), _sat_rte)(v)
+#define ENCODE_uchar(v) TO_INTEGER(uchar, v)
+#define ENCODE_char(v) TO_INTEGER(char, v)
+#define ENCODE_ushort(v) TO_INTEGER(ushort, v)
+#define ENCODE_int(v) TO_INTEGER(int, v)
+#define ENCODE_long(v) TO_INTEGER(long, v)
 #define BITS(type) JOIN(BITS_, type)
 #define VEC_BITS(type) VECTOR(BITS(type), VEC)
 #define DECODE(type, bits) JOIN(DECODE_, type)(bits)

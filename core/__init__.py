@@ -14,6 +14,8 @@ from weftcl.core.layer_info import (
     PoolingLayerInfo,
     PoolingType,
 )
+from weftcl.core.operation_info import ElementwiseOperation, PaddingMode, ReductionOperation
+from weftcl.core.scale_info import InterpolationPolicy, NearestRounding, SamplingPolicy, ScaleInfo
 from weftcl.core.tensor_info import PaddingSize, TensorInfo
 from weftcl.core.window import Window
 
@@ -26,17 +28,24 @@ __all__ = [
     "DataType",
     "DeviceError",
     "DeviceInfo",
+    "ElementwiseOperation",
     "GEMMInfo",
     "GEMMVariant",
     "GPUTarget",
+    "InterpolationPolicy",
     "Kernel",
     "Launch",
     "ModelError",
+    "NearestRounding",
     "PadStrideInfo",
+    "PaddingMode",
     "PaddingSize",
     "PoolingLayerInfo",
     "PoolingType",
     "QuantizationInfo",
+    "ReductionOperation",
+    "SamplingPolicy",
+    "ScaleInfo",
     "Status",
     "TensorInfo",
     "WeftError",

@@ -24,6 +24,18 @@ class ActivationFunction(Enum):
     ELU = auto()
     GELU = auto()
     SOFTPLUS = auto()
+    GELU_TANH = auto()
+    ERF = auto()
+    EXP = auto()
+    LOG = auto()
+    SQRT = auto()
+    RSQRT = auto()
+    RECIPROCAL = auto()
+    SQUARE = auto()
+    ABS = auto()
+    NEG = auto()
+    FLOOR = auto()
+    CEIL = auto()
 
 
 # The parameters that a function takes, in the order of its OpenCL form, with their defaults.

@@ -1,6 +1,7 @@
 """How kernels find elements: the Python side of addressing.h."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -26,6 +27,10 @@ class Walk:
     def of(cls, info: TensorInfo) -> "Walk":
         return cls(info.shape, info.strides, info.offset)
 
+    @classmethod
+    def dense(cls, shape: Shape, offset: int) -> "Walk":
+        return cls(shape, tuple(math.prod(shape[i + 1 :]) for i in range(len(shape))), offset)
+
     def permute(self, order: Sequence[int]) -> "Walk":
         """The given axes in the given order; any left out stay at index 0."""
         shape, strides = (tuple(part[i] for i in order) for part in (self.shape, self.strides))
@@ -42,6 +47,12 @@ class Walk:
     def region(self, starts: Sequence[int], shape: Shape) -> "Walk":
         shift = sum(start * stride for start, stride in zip(starts, self.strides, strict=True))
         return replace(self, shape=shape, offset=self.offset + shift)
+
+    def sliced(self, ranges: Sequence[range]) -> "Walk":
+        """The given indices of each axis."""
+        walk = self.region([part.start for part in ranges], tuple(map(len, ranges)))
+        steps = (part.step if len(part) > 1 else 1 for part in ranges)
+        return replace(walk, strides=tuple(map(operator.mul, steps, self.strides)))
 
     def split(self, axis: int, parts: int) -> "Walk":
         """`axis` as two: `parts` equal pieces, and the place within a piece."""

@@ -1,6 +1,7 @@
 """Checks that turn a caller's plain arguments into exact values, or say what is wrong."""
 
 import math
+from collections.abc import Iterable
 from enum import Enum
 from numbers import Integral, Real
 from typing import TypeVar
@@ -58,3 +59,18 @@ def axis_index(axis: object, shape: tuple[int, ...]) -> int:
     if not -len(shape) <= index < len(shape):
         raise ConfigurationError(f"axis is {index}, but the shape {shape} has {len(shape)} axes")
     return index % len(shape)
+
+
+def axis_indices(axes: object, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """One NumPy axis of `shape`, or several different ones, counted from the front."""
+    given = axes if isinstance(axes, tuple | list) else (axes,)
+    indices = tuple(axis_index(axis, shape) for axis in given)
+    if len(set(indices)) < len(indices):
+        raise ConfigurationError(f"axes is {axes}, but must name no axis twice")
+    return indices
+
+
+def whole_numbers(name: str, values: object, *, minimum: int | None = None) -> tuple[int, ...]:
+    if not isinstance(values, Iterable):
+        raise ConfigurationError(f"{name} is {values!r}, but must be a tuple of whole numbers")
+    return tuple(whole_number(f"an entry of {name}", value, minimum=minimum) for value in values)

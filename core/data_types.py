@@ -23,6 +23,11 @@ class DataType(Enum):
     F64 = "f64", "float64", "double"
     QASYMM8 = "qasymm8", "uint8", "uchar"
     QASYMM8_SIGNED = "qasymm8_signed", "int8", "char"
+    S8 = "s8", "int8", "char"
+    U8 = "u8", "uint8", "uchar"
+    S32 = "s32", "int32", "int"
+    S64 = "s64", "int64", "long"
+    BOOL = "bool", "bool", "uchar"
 
     def __init__(self, label: str, numpy_name: str, cl_name: str) -> None:
         self.label = label

@@ -50,6 +50,15 @@ def real_literal(value: float, data_type: DataType) -> str:
     return f"({rounded.hex()}{'' if double else 'f'})"
 
 
+def literal(value: float, data_type: DataType) -> str:
+    """`value` for a kernel on `data_type`, which may be an integer type."""
+    if data_type.is_float:
+        return real_literal(value, data_type)
+    suffix = "L" if data_type is DataType.S64 else ""
+    # The lowest integer has no literal of its own.
+    return f"({int(value) + 1}{suffix} - 1)" if value < 0 else f"{int(value)}{suffix}"
+
+
 def _spelled(value: Define) -> str:
     if isinstance(value, DataType):
         return value.cl_name

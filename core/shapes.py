@@ -1,10 +1,11 @@
 """Shape and type rules that several layers share."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from weftcl.core.arguments import Size2D, instance, member, size_2d
-from weftcl.core.data_types import DataType, Shape
+from weftcl.core.data_types import DataLayout, DataType, Shape
 from weftcl.core.device_info import Capability, DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.layer_info import PadStrideInfo
@@ -116,6 +117,24 @@ def image_shape(name: str, info: TensorInfo) -> tuple[int, int, int, int]:
     return info.data_layout.to_nhwc(info.shape)
 
 
+def image_axes(src: TensorInfo) -> tuple[int, int]:
+    """The axes of height and width."""
+    image_shape("src", src)
+    return src.data_layout.to_nhwc((0, 1, 2, 3))[1:3]
+
+
+def slice_ranges(shape: Shape, slices: Sequence[slice]) -> list[range]:
+    """The indices that NumPy's slicing keeps of each axis."""
+    try:
+        whole = (slice(None),) * (len(shape) - len(slices))
+        return [range(*s.indices(n)) for n, s in zip(shape, (*slices, *whole), strict=True)]
+    except (AttributeError, TypeError, ValueError):
+        raise ConfigurationError(
+            f"slices is {slices}, but src {shape} needs at most one slice for each axis, "
+            "of whole numbers and with a step other than 0"
+        ) from None
+
+
 def check_vector(name: str, info: TensorInfo | None, length: int, each: str) -> None:
     if info is not None and info.shape != (length,):
         raise ConfigurationError(
@@ -149,11 +168,19 @@ def reshaped(shape: Shape, wanted: Shape) -> Shape:
 
 def float_type(device: DeviceInfo, **operands: TensorInfo | None) -> DataType:
     """The one floating-point type of all the named tensors."""
+    name, first = next((name, info) for name, info in operands.items() if info is not None)
+    if not first.data_type.is_float:
+        raise ConfigurationError(f"{name} is {first.data_type.name}, but must be F16, F32 or F64")
+    return plain_type(device, **operands)
+
+
+def plain_type(device: DeviceInfo, **operands: TensorInfo | None) -> DataType:
+    """The one type of all the named tensors, which is not quantised."""
     (first, data_type), *others = (
         (name, info.data_type) for name, info in operands.items() if info is not None
     )
-    if not data_type.is_float:
-        raise ConfigurationError(f"{first} is {data_type.name}, but must be F16, F32 or F64")
+    if data_type.is_quantized:
+        raise ConfigurationError(f"{first} is {data_type.name}: convert it to F32 with CLCast")
     for name, other in others:
         if other is not data_type:
             raise ConfigurationError(
@@ -168,9 +195,20 @@ def check_supported(device: DeviceInfo, data_type: DataType) -> None:
         raise ConfigurationError(f"{device.name} has no double precision: use F32 in place of F64")
 
 
-def arithmetic_type(data_type: DataType) -> DataType:
-    """The type in which kernels compute on stored values of `data_type`."""
-    return DataType.F64 if data_type is DataType.F64 else DataType.F32
+def arithmetic_type(*stored: DataType) -> DataType:
+    """The type in which kernels compute on values of the `stored` types."""
+    if any(data_type.is_float or data_type.is_quantized for data_type in stored):
+        return DataType.F64 if DataType.F64 in stored else DataType.F32
+    return DataType.S64 if DataType.S64 in stored else DataType.S32
+
+
+def channel_axis(info: TensorInfo) -> int:
+    """Axis 1 in NCHW and the last in NHWC, whatever the number of axes."""
+    if len(info.shape) < 2:
+        raise ConfigurationError(
+            f"src has shape {info.shape}, but needs a batch and a channel axis"
+        )
+    return 1 if info.data_layout is DataLayout.NCHW else len(info.shape) - 1
 
 
 def sum_type(device: DeviceInfo, data_type: DataType, accumulate: DataType | None) -> DataType:

@@ -2,17 +2,29 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from weftcl.core.activation_info import Activations, activation_chain
-from weftcl.core.arguments import Size2D, instance
+from weftcl.core.arguments import Size2D, instance, member
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.layer_info import UNIT_STRIDE, PadStrideInfo, PoolingLayerInfo
+from weftcl.core.operation_info import ElementwiseOperation, ReductionOperation
 from weftcl.core.tensor_info import TensorInfo
-from weftcl.graph.operators.copies import Pad, Reshape
-from weftcl.graph.operators.elementwise import Activation, Addition, BatchNormalization
-from weftcl.graph.operators.filters import Convolution, DepthwiseConvolution, FullyConnected
-from weftcl.graph.operators.reductions import Pooling, Softmax
+from weftcl.graph.operators.elementwise import Activation, BatchNormalization, Elementwise
+from weftcl.graph.operators.filters import (
+    Convolution,
+    Deconvolution,
+    DepthwiseConvolution,
+    FullyConnected,
+)
+from weftcl.graph.operators.normalization import (
+    GroupNormalization,
+    LayerNormalization,
+    ResponseNormalization,
+)
+from weftcl.graph.operators.products import MatMul
+from weftcl.graph.operators.reductions import Pooling, Reduction, Softmax
 from weftcl.graph.stream import Branch, Layer, OperatorLayer
 
 
@@ -24,6 +36,19 @@ class InputLayer(Layer):
 
     def attach(self, branch: Branch) -> str:
         return branch.graph.add_input(self._name or branch.graph.unused_name("input"), self._info)
+
+
+class ConstantLayer(Layer):
+    """Makes a copy of `values`, in their own type, the end of its branch."""
+
+    def __init__(self, values: ArrayLike, *, name: str = "constant") -> None:
+        self._values, self._name = np.array(values), name
+
+    def attach(self, branch: Branch) -> str:
+        graph, layout = branch.graph, branch.info.data_layout
+        name = graph.add_constant(self._name, self._values)
+        graph.infos[name] = graph.infos[name].like(data_layout=layout)
+        return name
 
 
 class OutputLayer(Layer):
@@ -69,6 +94,22 @@ class DepthwiseConvolutionLayer(OperatorLayer):
         super().__init__(name, operator, weights=weights, biases=biases)
 
 
+class DeconvolutionLayer(OperatorLayer):
+    def __init__(
+        self,
+        weights: ArrayLike,
+        biases: ArrayLike | None = None,
+        conv_info: PadStrideInfo = UNIT_STRIDE,
+        *,
+        dilation: Size2D = 1,
+        output_padding: tuple[int, int] = (0, 0),
+        num_groups: int = 1,
+        name: str = "deconvolution",
+    ) -> None:
+        operator = Deconvolution(conv_info, dilation, num_groups, output_padding)
+        super().__init__(name, operator, weights=weights, biases=biases)
+
+
 class FullyConnectedLayer(OperatorLayer):
     def __init__(
         self, weights: ArrayLike, biases: ArrayLike | None = None, *, name: str = "fully_connected"
@@ -91,16 +132,88 @@ class BatchNormalizationLayer(OperatorLayer):
         super().__init__(name, operator, mean=mean, var=var, gamma=gamma, beta=beta)
 
 
+class LayerNormalizationLayer(OperatorLayer):
+    def __init__(
+        self,
+        *,
+        axes: int | Sequence[int] = -1,
+        gamma: ArrayLike | None = None,
+        beta: ArrayLike | None = None,
+        epsilon: float = 1e-5,
+        name: str = "layer_norm",
+    ) -> None:
+        super().__init__(name, LayerNormalization(_axes(axes), epsilon), gamma=gamma, beta=beta)
+
+
+class GroupNormalizationLayer(OperatorLayer):
+    def __init__(
+        self,
+        *,
+        num_groups: int | None = None,
+        gamma: ArrayLike | None = None,
+        beta: ArrayLike | None = None,
+        epsilon: float = 1e-5,
+        name: str = "group_norm",
+    ) -> None:
+        super().__init__(name, GroupNormalization(num_groups, epsilon), gamma=gamma, beta=beta)
+
+
+class NormalizationLayer(OperatorLayer):
+    def __init__(
+        self,
+        size: int,
+        *,
+        alpha: float = 1e-4,
+        beta: float = 0.75,
+        kappa: float = 1,
+        name: str = "response_norm",
+    ) -> None:
+        super().__init__(name, ResponseNormalization(size, alpha, beta, kappa))
+
+
 class ActivationLayer(OperatorLayer):
     def __init__(self, act_info: Activations, *, name: str = "activation") -> None:
         super().__init__(name, Activation(activations=activation_chain(act_info)))
 
 
 class EltwiseLayer(OperatorLayer):
-    """The sum of two branches."""
+    """An operation on branches, by default their sum."""
 
-    def __init__(self, left: Branch, right: Branch, *, name: str = "eltwise") -> None:
-        super().__init__(name, Addition(), left, right)
+    def __init__(
+        self,
+        *branches: Branch,
+        operation: ElementwiseOperation | str = "add",
+        name: str = "eltwise",
+    ) -> None:
+        operator = Elementwise(member("operation", operation, ElementwiseOperation))
+        super().__init__(name, operator, *branches)
+
+
+class MatMulLayer(OperatorLayer):
+    def __init__(
+        self,
+        a: Branch,
+        b: Branch,
+        *,
+        transpose_a: bool = False,
+        transpose_b: bool = False,
+        name: str = "matmul",
+    ) -> None:
+        super().__init__(name, MatMul(transpose_a, transpose_b), a, b)
+
+
+class ReductionLayer(OperatorLayer):
+    def __init__(
+        self,
+        axes: int | Sequence[int],
+        operation: ReductionOperation | str,
+        *,
+        keep_dims: bool = True,
+        last_index: bool = False,
+        name: str = "reduction",
+    ) -> None:
+        operation = member("operation", operation, ReductionOperation)
+        super().__init__(name, Reduction(operation, _axes(axes), keep_dims, last_index))
 
 
 class PoolingLayer(OperatorLayer):
@@ -109,26 +222,9 @@ class PoolingLayer(OperatorLayer):
 
 
 class SoftmaxLayer(OperatorLayer):
-    def __init__(self, *, axis: int = -1, name: str = "softmax") -> None:
-        super().__init__(name, Softmax(axis))
+    def __init__(self, *, axis: int = -1, log: bool = False, name: str = "softmax") -> None:
+        super().__init__(name, Softmax(axis, log))
 
 
-class PadLayer(OperatorLayer):
-    def __init__(
-        self, padding: Sequence[tuple[int, int]], *, value: float = 0, name: str = "pad"
-    ) -> None:
-        super().__init__(name, Pad(tuple(padding), value))
-
-
-class ReshapeLayer(OperatorLayer):
-    """One extent may be -1; make it the batch, so that the model takes any."""
-
-    def __init__(self, shape: Sequence[int], *, name: str = "reshape") -> None:
-        super().__init__(name, Reshape(tuple(shape)))
-
-
-class FlattenLayer(OperatorLayer):
-    """Merges all axes after the batch."""
-
-    def __init__(self, *, name: str = "flatten") -> None:
-        super().__init__(name, Reshape((-1,), keeps_batch=True))
+def _axes(axes: int | Sequence[int]) -> tuple[int, ...]:
+    return tuple(axes) if isinstance(axes, Sequence) else (axes,)

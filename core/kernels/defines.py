@@ -13,6 +13,12 @@ def vector_defines(data_type: DataType, width: int) -> dict[str, Define]:
     return {"T": data_type, "REAL": arithmetic_type(data_type), "VEC": width}
 
 
+def bits_defines(data_type: DataType, width: int) -> dict[str, Define]:
+    """For vectors.h, in a kernel that only moves elements: integers keep every bit."""
+    bits = {1: "uchar", 2: "ushort", 4: "int", 8: "long"}[data_type.itemsize]
+    return {"T": bits, "REAL": bits, "VEC": width}
+
+
 def activation_defines(act_info: Activations, data_type: DataType) -> dict[str, Define]:
     """For activations.h: the chain as nested calls."""
     expression = "(x)"

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from weftcl.core import configs
 from weftcl.core.activation_info import Activations, activation_chain
 from weftcl.core.addressing import Walk
-from weftcl.core.data_types import DataType
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
-from weftcl.core.kernels.defines import activation_defines, vector_defines
+from weftcl.core.kernels.defines import activation_defines, bits_defines, vector_defines
 from weftcl.core.launch import Argument, Define
-from weftcl.core.shapes import check_supported
+from weftcl.core.shapes import arithmetic_type, check_supported
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.core.window import Window
 
@@ -29,6 +28,12 @@ class Operand:
     @classmethod
     def broadcast(cls, info: TensorInfo, shape: tuple[int, ...]) -> "Operand":
         return cls(info, lambda walk: walk.broadcast_to(shape))
+
+    @classmethod
+    def along(cls, vector: TensorInfo, axis: int, shape: tuple[int, ...]) -> "Operand":
+        """One value for each index of `axis`."""
+        strides = tuple(int(other == axis) for other in range(len(shape)))
+        return cls(vector, lambda walk: Walk(shape, strides, walk.offset))
 
     @property
     def walk(self) -> Walk:
@@ -53,11 +58,12 @@ class ElementwiseKernel(Kernel):
         act_info: Activations = None,
     ) -> None:
         types = [operand.info.data_type for operand in (*sources, dst)]
-        self._type = DataType.F64 if DataType.F64 in types else DataType.F32
+        self._type = arithmetic_type(*types)
         check_supported(device, self._type)
         self._label, self._operation = label, operation
         self._sources, self._dst = sources, dst
         self._activations = activation_chain(act_info)
+        self._moves_bits = operation == "x0" and len(set(types)) == 1 and not self._activations
         self._config = configs.choose(device, "elementwise", type=types[-1].name)
         window = Window.over((dst.walk.size, self._config["chunk"]))
         super().__init__(device, window, (source.info for source in sources), dst.info)
@@ -73,18 +79,22 @@ class ElementwiseKernel(Kernel):
         *steps, dst_step = (stride if stride in (0, 1) else _STRIDED for stride in strides)
         width = self._config["vector"]
         aligned = all(walk.is_aligned(width) for walk in walks if walk.runs()[0][1] == 1)
+        if self._moves_bits:
+            vectors = bits_defines(self.output.data_type, width)
+        else:
+            vectors = vector_defines(self._type, width)
         defines: dict[str, Define] = {
-            **vector_defines(self._type, width),
+            **vectors,
             **activation_defines(self._activations, self._type),
             "EACH_INPUT(f)": " ".join(f"f({index})" for index in range(len(steps))),
             "OPERATION": f"({self._operation})",
             "CHUNK": self._config["chunk"],
             "ALIGNED": aligned and (run % width == 0 or run == walks[-1].size),
-            "DST_T": self.output.data_type,
+            "DST_T": self._type_of(self._dst),
             "DST_STEP": dst_step,
         }
         for index, (source, step) in enumerate(zip(self._sources, steps, strict=True)):
-            defines |= {f"TYPE_{index}": source.info.data_type, f"STEP_{index}": step}
+            defines |= {f"TYPE_{index}": self._type_of(source), f"STEP_{index}": step}
         return defines
 
     def arguments(self) -> list[Argument]:
@@ -94,6 +104,9 @@ class ElementwiseKernel(Kernel):
             arguments += [operand.info, walk.encode()]
         return [*arguments, walks[-1].size, run]
 
+    def _type_of(self, operand: Operand) -> Define:
+        return "T" if self._moves_bits else operand.info.data_type
+
     def _walks(self) -> tuple[list[Walk], int]:
         """Every operand's walk, and the stretch in which none of them changes its step."""
         walks = [operand.walk for operand in (*self._sources, self._dst)]
@@ -101,7 +114,7 @@ class ElementwiseKernel(Kernel):
 
 
 class CopyKernel(ElementwiseKernel):
-    """Copies between two views."""
+    """Copies between two views, bit for bit."""
 
     def __init__(self, device: DeviceInfo, src: Operand, dst: Operand, label: str = "copy") -> None:
         super().__init__(device, label, "x0", [src], dst)

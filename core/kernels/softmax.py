@@ -15,9 +15,12 @@ from weftcl.core.window import Window
 class SoftmaxKernel(Kernel):
     entry = "softmax"
 
-    def __init__(self, device: DeviceInfo, src: TensorInfo, dst: TensorInfo, axis: int) -> None:
+    def __init__(
+        self, device: DeviceInfo, src: TensorInfo, dst: TensorInfo, axis: int, log: bool
+    ) -> None:
         float_type(device, src=src)
         self._src, self._axis = src, axis_index(axis, src.shape)
+        self._log = bool(log)
         dst.expect(src.like())
         self._length = src.shape[self._axis]
         last_axis = self._axis == len(src.shape) - 1
@@ -38,7 +41,8 @@ class SoftmaxKernel(Kernel):
         super().limit_work_group(limit)
 
     def defines(self) -> dict[str, Define]:
-        return {**vector_defines(self._src.data_type, self._width), "TEAM": self._team}
+        vectors = vector_defines(self._src.data_type, self._width)
+        return {**vectors, "TEAM": self._team, "LOGARITHM": self._log}
 
     def arguments(self) -> list[Argument]:
         others = [axis for axis in range(len(self._src.shape)) if axis != self._axis]

@@ -3,8 +3,23 @@
 from dataclasses import dataclass
 
 from weftcl.core.data_types import DataType, QuantizationInfo
+from weftcl.core.operation_info import PaddingMode
+from weftcl.core.scale_info import BILINEAR, ScaleInfo
 from weftcl.graph.operators import NewFunction, Operator
-from weftcl.runtime import CLCast, CLPadLayer, CLReshapeLayer, CLTensor
+from weftcl.runtime import (
+    CLCast,
+    CLConcatenateLayer,
+    CLDepthToSpaceLayer,
+    CLGather,
+    CLPadLayer,
+    CLPermute,
+    CLReshapeLayer,
+    CLScale,
+    CLSpaceToDepthLayer,
+    CLStridedSlice,
+    CLTensor,
+    CLTile,
+)
 
 
 @dataclass(frozen=True)
@@ -20,12 +35,85 @@ class Reshape(Operator):
 
 
 @dataclass(frozen=True)
+class Permute(Operator):
+    order: tuple[int, ...]
+
+    def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
+        new(CLPermute).configure(src, dst, self.order)
+
+
+@dataclass(frozen=True)
+class Slice(Operator):
+    """A plan makes a run of the last axis a view."""
+
+    slices: tuple[slice, ...]
+
+    def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
+        new(CLStridedSlice).configure(src, dst, self.slices)
+
+
+@dataclass(frozen=True)
+class Concatenate(Operator):
+    """Along the last axis, a plan lets the inputs' producers write in place."""
+
+    axis: int = -1
+
+    def lower(self, new: NewFunction, dst: CLTensor, *inputs: CLTensor) -> None:
+        new(CLConcatenateLayer).configure(list(inputs), dst, axis=self.axis)
+
+
+@dataclass(frozen=True)
+class Tile(Operator):
+    multiples: tuple[int, ...]
+
+    def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
+        new(CLTile).configure(src, dst, self.multiples)
+
+
+@dataclass(frozen=True)
+class Gather(Operator):
+    axis: int = 0
+
+    def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor, indices: CLTensor) -> None:
+        new(CLGather).configure(src, indices, dst, axis=self.axis)
+
+
+@dataclass(frozen=True)
 class Pad(Operator):
     padding: tuple[tuple[int, int], ...]
     value: float = 0.0
+    mode: PaddingMode = PaddingMode.CONSTANT
 
     def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
-        new(CLPadLayer).configure(src, dst, self.padding, value=self.value)
+        new(CLPadLayer).configure(src, dst, self.padding, value=self.value, mode=self.mode)
+
+
+@dataclass(frozen=True)
+class Resize(Operator):
+    size: tuple[int, ...]
+    scale_info: ScaleInfo = BILINEAR
+    axes: tuple[int, ...] | None = None
+
+    def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
+        new(CLScale).configure(src, dst, self.size, self.scale_info, axes=self.axes)
+
+
+@dataclass(frozen=True)
+class DepthToSpace(Operator):
+    block: int
+    channel_major: bool = False
+
+    def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
+        new(CLDepthToSpaceLayer).configure(src, dst, self.block, channel_major=self.channel_major)
+
+
+@dataclass(frozen=True)
+class SpaceToDepth(Operator):
+    block: int
+    channel_major: bool = False
+
+    def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
+        new(CLSpaceToDepthLayer).configure(src, dst, self.block, channel_major=self.channel_major)
 
 
 @dataclass(frozen=True)

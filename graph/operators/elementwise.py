@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from weftcl.core.operation_info import ElementwiseOperation
 from weftcl.graph.operators import ActivatedOperator, NewFunction
 from weftcl.runtime import (
     CLActivationLayer,
-    CLArithmeticAddition,
     CLBatchNormalizationLayer,
+    CLElementwise,
     CLTensor,
 )
 
@@ -18,9 +19,11 @@ class Activation(ActivatedOperator):
 
 
 @dataclass(frozen=True)
-class Addition(ActivatedOperator):
-    def lower(self, new: NewFunction, dst: CLTensor, a: CLTensor, b: CLTensor) -> None:
-        new(CLArithmeticAddition).configure(a, b, dst, act_info=self.activations)
+class Elementwise(ActivatedOperator):
+    operation: ElementwiseOperation = ElementwiseOperation.ADD
+
+    def lower(self, new: NewFunction, dst: CLTensor, *inputs: CLTensor) -> None:
+        new(CLElementwise).configure(list(inputs), dst, self.operation, act_info=self.activations)
 
 
 @dataclass(frozen=True)

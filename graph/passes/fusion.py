@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from weftcl.core.data_types import DataLayout
+from weftcl.core.operation_info import ElementwiseOperation, PaddingMode
 from weftcl.graph.graph import Graph, Node
 from weftcl.graph.operators import ActivatedOperator
 from weftcl.graph.operators.copies import Pad
-from weftcl.graph.operators.elementwise import Activation, Addition, BatchNormalization
+from weftcl.graph.operators.elementwise import Activation, BatchNormalization, Elementwise
 from weftcl.graph.operators.filters import Convolution, DepthwiseConvolution, FullyConnected
 from weftcl.graph.passes.merging import merge_pairs
 
@@ -24,7 +25,7 @@ def fuse_pad(graph: Graph, pad: Node, node: Node) -> Node | None:
         isinstance(pad.operator, Pad)
         and isinstance(operator, Convolution | DepthwiseConvolution)
         and node.inputs[0] == pad.output
-        and pad.operator.value == 0
+        and (pad.operator.mode, pad.operator.value) == (PaddingMode.CONSTANT, 0)
         and not operator.conv_info.ceil_mode
     ):
         return None
@@ -80,7 +81,8 @@ def fuse_residual(graph: Graph, node: Node, addition: Node) -> Node | None:
     """The other side of an addition becomes the addend of a convolution's epilogue."""
     operator = node.operator
     if not (
-        isinstance(addition.operator, Addition)
+        isinstance(addition.operator, Elementwise)
+        and addition.operator.operation is ElementwiseOperation.ADD
         and isinstance(operator, Convolution)
         and not operator.activations
         and len(node.inputs) == 3

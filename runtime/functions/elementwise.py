@@ -1,13 +1,25 @@
 """Arithmetic, element by element. Each function here may write over an input."""
 
-from weftcl.core.activation_info import Activations
-from weftcl.core.addressing import Walk
-from weftcl.core.arguments import real_number
-from weftcl.core.data_types import DataLayout
+from collections.abc import Mapping, Sequence
+
+from weftcl.core.activation_info import Activations, activation_chain
+from weftcl.core.arguments import member, real_number
+from weftcl.core.data_types import DataType
+from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.elementwise import ElementwiseKernel, Operand
 from weftcl.core.launch import real_literal
-from weftcl.core.shapes import broadcast_shape, check_vector, describe, float_type
+from weftcl.core.operation_info import ElementwiseOperation
+from weftcl.core.shapes import (
+    broadcast_shape,
+    channel_axis,
+    check_vector,
+    describe,
+    float_type,
+    plain_type,
+)
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function, info_of
 from weftcl.runtime.tensor import CLTensor
 
@@ -33,20 +45,72 @@ class CLArithmeticAddition(Function):
     def configure(
         self, a: CLTensor, b: CLTensor, dst: CLTensor, *, act_info: Activations = None
     ) -> None:
-        device = self.chain.device
-        float_type(device, a=a.info, b=b.info)
-        shape = broadcast_shape(a=a.info.shape, b=b.info.shape)
-        if (
-            a.info.data_layout is not b.info.data_layout
-            and len(a.info.shape) == len(b.info.shape) == 4
-        ):
+        operands = {"a": a.info, "b": b.info}
+        _add_operation(self.chain, ElementwiseOperation.ADD, operands, dst.info, act_info)
+
+
+class CLElementwise(Function):
+    """dst = act(operation(*inputs)), with NumPy's broadcasting. Comparisons give BOOL."""
+
+    in_place = True
+
+    def configure(
+        self,
+        inputs: Sequence[CLTensor],
+        dst: CLTensor,
+        operation: ElementwiseOperation | str,
+        *,
+        act_info: Activations = None,
+    ) -> None:
+        operation = member("operation", operation, ElementwiseOperation)
+        if not isinstance(inputs, Sequence) or len(inputs) != operation.arity:
             raise ConfigurationError(
-                f"a is {describe(a.info)}, but b is {describe(b.info)}: give them one layout"
+                f"inputs is {inputs}, but {operation.name} needs "
+                f"a list of {operation.arity} tensors"
             )
-        dst.info.expect(max(a.info, b.info, key=lambda info: len(info.shape)).like(shape))
-        sources = [Operand.broadcast(tensor.info, shape) for tensor in (a, b)]
-        result = Operand(dst.info)
-        self.chain.add(ElementwiseKernel(device, "add", "x0 + x1", sources, result, act_info))
+        operands = {f"inputs[{index}]": tensor.info for index, tensor in enumerate(inputs)}
+        _add_operation(self.chain, operation, operands, dst.info, act_info)
+
+
+def _add_operation(
+    chain: Chain,
+    operation: ElementwiseOperation,
+    operands: Mapping[str, TensorInfo],
+    dst: TensorInfo,
+    act_info: Activations,
+) -> None:
+    data_type = _result_type(chain.device, operation, operands)
+    if activation_chain(act_info) and not data_type.is_float:
+        raise ConfigurationError(f"act_info needs a floating-point result, not {data_type.name}")
+    shape = broadcast_shape(**{name: info.shape for name, info in operands.items()})
+    first, widest = max(operands.items(), key=lambda item: len(item[1].shape))
+    for name, info in operands.items():
+        if len(info.shape) == len(shape) == 4 and info.data_layout is not widest.data_layout:
+            raise ConfigurationError(
+                f"{first} is {describe(widest)}, but {name} is {describe(info)}: "
+                "give them one layout"
+            )
+    dst.expect(widest.like(shape, data_type=data_type))
+    sources = [Operand.broadcast(info, shape) for info in operands.values()]
+    label = operation.name.lower()
+    call = f"op_{label}({', '.join(f'x{index}' for index in range(len(sources)))})"
+    chain.add(ElementwiseKernel(chain.device, label, call, sources, Operand(dst), act_info))
+
+
+def _result_type(
+    device: DeviceInfo, operation: ElementwiseOperation, operands: Mapping[str, TensorInfo]
+) -> DataType:
+    (name, first), *others = operands.items()
+    if operation is ElementwiseOperation.SELECT:
+        if first.data_type is not DataType.BOOL:
+            raise ConfigurationError(f"{name} is {first.data_type.name}, but SELECT needs BOOL")
+        return plain_type(device, **dict(others))
+    data_type = plain_type(device, **operands)
+    if operation.compares:
+        return DataType.BOOL
+    if data_type is DataType.BOOL and operation.name not in ("MIN", "MAX"):
+        raise ConfigurationError(f"{name} is BOOL, but {operation.name} needs numbers")
+    return data_type
 
 
 class CLBatchNormalizationLayer(Function):
@@ -77,24 +141,18 @@ class CLBatchNormalizationLayer(Function):
             "beta": info_of(beta),
         }
         data_type = float_type(device, src=src.info, **vectors)
-        if len(shape) < 2:
-            raise ConfigurationError(f"src has shape {shape}, but needs a batch and a channel axis")
-        after = len(shape) - 2 if src.info.data_layout is DataLayout.NCHW else 0
+        axis = channel_axis(src.info)
         dst.info.expect(src.info.like())
-
-        def per_channel(walk: Walk) -> Walk:
-            column = Walk(walk.shape + (1,) * after, walk.strides + (0,) * after, walk.offset)
-            return column.broadcast_to(shape)
 
         sources = [Operand(src.info)]
         guard = real_literal(real_number("epsilon", epsilon), data_type)
         operation = f"normalize_by(x0, x1, x2, {guard})"
         for name, info in vectors.items():
-            check_vector(name, info, shape[-1 - after], f"channel of src ({describe(src.info)})")
+            check_vector(name, info, shape[axis], f"channel of src ({describe(src.info)})")
             if info is not None:
                 if operator := {"gamma": "*", "beta": "+"}.get(name):
                     operation += f" {operator} x{len(sources)}"
-                sources.append(Operand(info, per_channel))
+                sources.append(Operand.along(info, axis, shape))
         result = Operand(dst.info)
         self.chain.add(
             ElementwiseKernel(device, "batch_norm", operation, sources, result, act_info)

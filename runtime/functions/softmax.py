@@ -6,7 +6,7 @@ from weftcl.runtime.tensor import CLTensor
 
 
 class CLSoftmaxLayer(Function):
-    """exp(src), scaled to sum to 1 along `axis`."""
+    """exp(src), scaled to sum to 1 along `axis`; with `log`, the logarithm of that."""
 
-    def configure(self, src: CLTensor, dst: CLTensor, *, axis: int = -1) -> None:
-        self.chain.add(SoftmaxKernel(self.chain.device, src.info, dst.info, axis))
+    def configure(self, src: CLTensor, dst: CLTensor, *, axis: int = -1, log: bool = False) -> None:
+        self.chain.add(SoftmaxKernel(self.chain.device, src.info, dst.info, axis, log))

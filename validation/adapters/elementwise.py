@@ -1,11 +1,17 @@
-"""Activation, addition and batch normalisation."""
+"""Activation, arithmetic and batch normalisation."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from weftcl.core import DataLayout
+from weftcl.core import DataLayout, DataType, ElementwiseOperation
 from weftcl.core.activation_info import Activations
-from weftcl.runtime import CLActivationLayer, CLArithmeticAddition, CLBatchNormalizationLayer
+from weftcl.core.arguments import member
+from weftcl.runtime import (
+    CLActivationLayer,
+    CLArithmeticAddition,
+    CLBatchNormalizationLayer,
+    CLElementwise,
+)
 from weftcl.validation.adapter import Call, Input, Output, Value, operator, oracle
 from weftcl.validation.adapters.options import (
     act_info_of,
@@ -42,7 +48,27 @@ def addition(
 
 @oracle(CLArithmeticAddition)
 def _addition(a: Value, b: Value, dst: Value | None = None, act_info: Activations = None) -> Result:
-    return activated(reference.add(a.array, b.array), act_info)
+    return activated(reference.operate("add", a.array, b.array), act_info)
+
+
+@operator()
+def elementwise(
+    case: Case, *, operation: str, shapes: Sequence[Sequence[int]], act: Any = None
+) -> Call:
+    """An operation takes as many of `shapes` as it needs."""
+    kind = member("operation", operation, ElementwiseOperation)
+    first = Input(shapes[0], data_type=DataType.BOOL if operation == "select" else None)
+    inputs = [first, *map(Input, shapes[1 : kind.arity])]
+    dst = Output(data_type=DataType.BOOL if kind.compares else None)
+    return Call(CLElementwise, inputs=inputs, dst=dst, operation=kind, act_info=act_info_of(act))
+
+
+@oracle(CLElementwise)
+def _elementwise(
+    inputs: Sequence[Value], operation: ElementwiseOperation, act_info: Activations = None
+) -> Result:
+    result = reference.operate(operation.name.lower(), *(value.array for value in inputs))
+    return activated(result, act_info)
 
 
 @operator()

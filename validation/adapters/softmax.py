@@ -15,5 +15,5 @@ def softmax(case: Case, *, shape: Sequence[int], **options: int) -> Call:
 
 
 @oracle(CLSoftmaxLayer)
-def _softmax(src: Value, axis: int = -1) -> Result:
-    return reference.softmax(src.array, axis)
+def _softmax(src: Value, axis: int = -1, log: bool = False) -> Result:
+    return (reference.log_softmax if log else reference.softmax)(src.array, axis)

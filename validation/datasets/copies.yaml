@@ -5,6 +5,11 @@ quick:
     - {op: pad, shape: [2, 3, 5], padding: [[0, 1], [2, 0], [1, 3]], value: -1.5, target: cpu}
     - {op: cast, shape: [3, 21], to: f16, target: generic}
     - {op: cast, shape: [3, 21], dtype: qasymm8, to: qasymm8_signed, target: cpu}
+    - {op: permute, shape: [2, 3, 5, 19], order: [0, 2, 3, 1], target: cpu}
+    - {op: permute, shape: [2, 9, 6], order: [2, 0, 1], dtype: f16, target: generic}
+    - {op: strided_slice, shape: [4, 5, 9], slices: [[1, 3], [null, null, -2]], dtype: s64}
+    - {op: concatenate, shapes: [[2, 3, 5], [2, 3, 8]], axis: -1}
+    - {op: depth_to_space, shape: [2, 2, 3, 12], block: 2}
 
 moves:
   pairs:
@@ -40,3 +45,48 @@ cast_limits:
     - {to: f64, needs: [double]}
   pairs:
     target: *targets
+
+plain_casts:
+  fixed: {op: cast, shape: [3, 1..40]}
+  pairs:
+    source:
+      - {dtype: f16, data: {src: [-300, 300]}}
+      - {dtype: f32, data: {src: some_nan}}
+      - {dtype: s8}
+      - {dtype: u8}
+      - {dtype: s32}
+      - {dtype: s64}
+      - {dtype: bool}
+    to: [f16, f32, s8, u8, s32, s64, bool]
+    target: *targets
+
+rearrangements:
+  pairs:
+    move:
+      - {op: permute, shape: [2, 3, 2..9, 2..40], order: [0, 2, 3, 1]}
+      - {op: permute, shape: [2, 2..9, 2..40, 3], order: [0, 3, 1, 2]}
+      - {op: permute, shape: [32, 2, 16], order: [2, 1, 0]}
+      - {op: permute, shape: [257..270, 257..270], order: [1, 0]}
+      - {op: permute, shape: [2, 3, 4, 1..9], order: [2, 0, 1, 3]}
+      - {op: permute, shape: [2, 3, 2, 3, 2, 3, 1], order: [6, 4, 2, 0, 5, 3, 1]}
+      - {op: strided_slice, shape: [5, 32], slices: [[1, -1], [8, 24]]}
+      - {op: strided_slice, shape: [5, 6, 21], slices: [[-1, 0, -2], [0, 99, 50], [null, null, -1]]}
+      - {op: strided_slice, shape: [5, 6], slices: [[3, 1]]}
+      - {op: concatenate, shapes: [[2, 3, 1..9], [2, 3, 0], [2, 3, 16]], axis: -1}
+      - {op: concatenate, shapes: [[2, 1..4, 8], [2, 1..4, 8]], axis: 1}
+      - {op: depth_to_space, shape: [2, 2, 3, 18], block: 3}
+      - {op: depth_to_space, shape: [1, 3, 2, 32], block: 2, channel_major: true}
+      - {op: space_to_depth, shape: [2, 4, 6, 1..9], block: 2}
+      - {op: space_to_depth, shape: [1, 6, 3, 2], block: 3, channel_major: true}
+    dtype: [f16, f32, s64, u8]
+    layout: [nhwc, nchw]
+    target: *targets
+    tensor_padding: *paddings
+
+refused:
+  cases:
+    - {op: permute, shape: [2, 3, 4], order: [1, 0], refused: every axis}
+    - {op: strided_slice, shape: [4], slices: [[0, 4, 0]], refused: a step other than 0}
+    - {op: concatenate, shapes: [[2, 3], [4, 3]], axis: 1, refused: only along axis 1}
+    - {op: depth_to_space, shape: [1, 2, 2, 6], block: 2, refused: do not fill blocks}
+    - {op: space_to_depth, shape: [1, 3, 2, 6], block: 2, refused: must divide}

@@ -7,6 +7,8 @@ quick:
     - {op: addition, a: [5, 16], b: [5, 16], tensor_padding: aligned, target: cpu}
     - {op: batch_normalization, shape: [2, 3, 4, 9], gamma: true, beta: true, target: bifrost}
     - {op: batch_normalization, shape: [2, 3, 4, 9], layout: nchw, dtype: f16, target: cpu}
+    - {op: elementwise, operation: div, shapes: [[3, 21], [21]], dtype: s64, target: cpu}
+    - {op: elementwise, operation: select, shapes: [[3, 1], [3, 9], []], target: generic}
 
 activation:
   rounds: 2
@@ -30,6 +32,18 @@ activation:
       - act: {function: elu, alpha: 0.3}
       - act: gelu
       - act: softplus
+      - act: gelu_tanh
+      - act: erf
+      - act: exp
+      - act: log
+      - act: sqrt
+      - act: rsqrt
+      - act: reciprocal
+      - act: square
+      - act: abs
+      - act: neg
+      - act: floor
+      - act: ceil
     dtype: [f16, f32, f64]
     values: [{}, {data: {src: [-120, 120]}}, {data: {src: some_nan}}]
     target: &targets [cpu, generic, bifrost]
@@ -69,3 +83,30 @@ batch_normalization:
     act: [null, relu6]
     in_place: [false, true]
     tensor_padding: *paddings
+
+operations:
+  fixed: {op: elementwise}
+  pairs:
+    operation: [add, sub, mul, div, pow, min, max, squared_diff, prelu, equal, less, greater, mul_add, select]
+    values:
+      - {dtype: f16}
+      - {dtype: f32, data: {inputs: some_nan}}
+      - {dtype: f64}
+      - {dtype: s8}
+      - {dtype: u8}
+      - {dtype: s32, data: {inputs: [-3, 3]}}
+      - {dtype: s64}
+    shapes: [[[5, 32], [5, 32], [32]], [[3, 1, 19], [4, 1], []], [[2, 3, 5, 7], [7], [3, 1, 1]]]
+    target: *targets
+    tensor_padding: *paddings
+
+operation_limits:
+  fixed: {op: elementwise, shapes: [[40], [40]]}
+  cases:
+    - {operation: div, dtype: s32, data: {inputs: -2147483648}}
+    - {operation: max, dtype: bool}
+    - {operation: equal, dtype: bool}
+    - {operation: mul, act: [sqrt, relu6]}
+    - {operation: add, dtype: bool, refused: needs numbers}
+    - {operation: less, act: relu, refused: floating-point result}
+    - {operation: mul_add, refused: a list of 3 tensors}

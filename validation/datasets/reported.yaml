@@ -20,6 +20,10 @@ faults:
     - {op: convolution, height: 8, width: 8, channels: 3, outputs: 5, kernel: 3, stride: 2, pad_bottom: 1, pad_right: 1, bias: true}
     # An item of a batch differs from its own run.
     - {op: convolution, batch: 4, height: 256, width: 256, channels: 3, outputs: 8, kernel: 3, stride: 2, pad_top: 1, pad_left: 1, pad_bottom: 1, pad_right: 1}
+    # The shape should be (1, 9, 9, 4).
+    - {op: deconvolution, height: 5, width: 5, channels: 3, outputs: 4, kernel: 4, stride: 2, pad_top: 1, pad_left: 1, pad_bottom: 2, pad_right: 2}
+    # Output [32i, 32j] should equal input [i, j].
+    - {op: resize, shape: [1, 9, 9, 21], size: [257, 257], sampling: align_corners}
     # The last value should be 4.
     - {op: pooling, kind: avg, height: 4, width: 4, channels: 1, kernel: 3, stride: 2, pad_top: 1, pad_left: 1, pad_bottom: 1, pad_right: 1, ceil_mode: true, data: {src: counting}}
     # Windows without a pixel.

@@ -5,6 +5,7 @@ quick:
     - {shape: [3, 21], target: cpu}
     - {shape: [2, 1001], target: nvidia, dtype: f16}
     - {shape: [2, 5, 3], axis: 1, target: midgard}
+    - {shape: [3, 21], log: true}
 
 options:
   rounds: 2
@@ -21,5 +22,6 @@ options:
       - {shape: [2, 3, 2..40, 4], axis: -2}
     target: [cpu, nvidia, midgard]
     dtype: [f16, f32, f64]
+    log: [false, true]
     values: [{}, {data: {src: [-300, -200]}}, {data: {src: [-1000, 1000]}}]
     tensor_padding: [random, aligned, none]

@@ -15,7 +15,7 @@ def _sigmoid(x: Array) -> Array:
 
 
 # Each gives its value and a bound on its slope, by which it magnifies an error in x.
-_FUNCTIONS: dict[str, Callable[..., tuple[Array, float]]] = {
+_FUNCTIONS: dict[str, Callable[..., tuple[Array, Array | float]]] = {
     "identity": lambda x: (x, 1),
     "relu": lambda x: (np.maximum(x, 0), 1),
     "clamp": lambda x, lower, upper: (np.clip(x, lower, upper), 1),
@@ -29,6 +29,21 @@ _FUNCTIONS: dict[str, Callable[..., tuple[Array, float]]] = {
     "elu": lambda x, alpha: (np.where(x < 0, alpha * np.expm1(x), x), max(1, abs(alpha))),
     "gelu": lambda x: (x * (1 + erf(x / math.sqrt(2))) / 2, 1.13),
     "softplus": lambda x: (np.logaddexp(0, x), 1),
+    "gelu_tanh": lambda x: (
+        x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2,
+        1.13,
+    ),
+    "erf": lambda x: (erf(x), 1.13),
+    "exp": lambda x: (np.exp(x), np.exp(x)),
+    "log": lambda x: (np.log(x), 1 / x),
+    "sqrt": lambda x: (np.sqrt(x), 0.5 * x**-0.5),
+    "rsqrt": lambda x: (1 / np.sqrt(x), 0.5 * x**-1.5),
+    "reciprocal": lambda x: (1 / x, x**-2.0),
+    "square": lambda x: (x * x, 2 * np.abs(x)),
+    "abs": lambda x: (np.abs(x), 1),
+    "neg": lambda x: (-x, 1),
+    "floor": lambda x: (np.floor(x), 0),
+    "ceil": lambda x: (np.ceil(x), 0),
 }
 
 

@@ -18,6 +18,20 @@ def depthwise(x: Array, weights: Array, sliding: Sliding) -> Result:
     return convolution(x, np.moveaxis(weights, -1, 0)[..., None], sliding)
 
 
+def deconvolution(x: Array, weights: Array, sliding: Sliding, extra: tuple[int, int]) -> Result:
+    """A convolution with flipped filters, of the image with zeros between its pixels."""
+    (batch, height, width, channels), (sy, sx) = x.shape, sliding.stride
+    spread = np.zeros((batch, (height - 1) * sy + 1, (width - 1) * sx + 1, channels))
+    spread[:, ::sy, ::sx] = x
+    ry, rx = (
+        (taps - 1) * step for taps, step in zip(weights.shape[1:3], sliding.dilation, strict=True)
+    )
+    full = Sliding(pads=(ry, rx, ry + extra[0], rx + extra[1]), dilation=sliding.dilation)
+    top, left, bottom, right = sliding.pads
+    result = convolution(spread, weights[:, ::-1, ::-1], full)
+    return result.rearranged(lambda y: y[:, top : -bottom or None, left : -right or None])
+
+
 def _correlate(x: Array, weights: Array, sliding: Sliding) -> Array:
     outputs, height, width, depth = weights.shape
     groups = x.shape[-1] // depth

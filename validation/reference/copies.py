@@ -1,14 +1,55 @@
 """Moving and converting elements."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from weftcl.validation.reference.result import Array, Result
 
 
-def pad(x: Array, padding: Sequence[tuple[int, int]], value: float) -> Result:
-    return Result.exact(np.pad(x, padding, constant_values=value))
+def pad(x: Array, padding: Sequence[tuple[int, int]], value: float, mode: Any) -> Result:
+    options = {"constant_values": value} if mode == "constant" else {}
+    return Result.exact(np.pad(x, padding, mode, **options) if x.ndim else x)
+
+
+def gather(x: Array, indices: Array, axis: int) -> Result:
+    from_start = np.where(indices < 0, indices + x.shape[axis], indices)
+    return Result.exact(np.asarray(x.take(from_start, axis, mode="clip")))
+
+
+def depth_to_space(x: Array, block: int, channel_major: bool) -> Result:
+    """Images are NHWC."""
+    batch, height, width, depth = x.shape
+    y = np.empty((batch, height * block, width * block, depth // block**2), x.dtype)
+    for pixels, channels in _block_places(block, y.shape[-1], channel_major):
+        y[pixels] = x[..., channels]
+    return Result.exact(y)
+
+
+def space_to_depth(x: Array, block: int, channel_major: bool) -> Result:
+    batch, height, width, depth = x.shape
+    y = np.empty((batch, height // block, width // block, depth * block**2), x.dtype)
+    for pixels, channels in _block_places(block, depth, channel_major):
+        y[..., channels] = x[pixels]
+    return Result.exact(y)
+
+
+def _block_places(block: int, depth: int, channel_major: bool) -> Iterator[tuple[Any, slice]]:
+    """For each place in a block: its pixels in the wide image, and its channels in the deep one."""
+    for place, (row, column) in enumerate(np.ndindex(block, block)):
+        together = slice(place * depth, (place + 1) * depth)
+        yield (
+            np.s_[:, row::block, column::block],
+            slice(place, None, block**2) if channel_major else together,
+        )
+
+
+def to_plain_integers(x: Array, dtype: np.dtype[Any]) -> Result:
+    """Reals lose their fraction and saturate; integers wrap round."""
+    if x.dtype.kind == "f" and dtype.kind != "b":
+        x = np.clip(np.nan_to_num(x), np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return Result.exact(x.astype(dtype))
 
 
 def dequantize(stored: Array, scale: float, offset: int) -> Result:

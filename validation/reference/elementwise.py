@@ -1,12 +1,50 @@
 """Arithmetic, element by element."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from weftcl.validation.reference.result import Array, Result
 
+_SELECTIONS: dict[str, Callable[..., Array]] = {
+    "min": np.minimum,
+    "max": np.maximum,
+    "equal": np.equal,
+    "less": np.less,
+    "greater": np.greater,
+    "select": np.where,
+}
 
-def add(a: Array, b: Array) -> Result:
-    return Result.exact(a).plus(b)
+
+def _divide(a: Array, b: Array) -> Array:
+    """Integers divide towards zero, and by zero to zero."""
+    return np.asarray(a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b)
+
+
+def _power(a: Array, b: Array) -> Array:
+    if a.dtype.kind == "f":
+        return np.asarray(a**b)
+    return np.where(b < 0, np.where((a == 1) | (a == -1), a ** (b % 2), 0), a ** np.maximum(b, 0))
+
+
+_ARITHMETIC: dict[str, Callable[..., Array]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": _divide,
+    "pow": _power,
+    "squared_diff": lambda a, b: (a - b) * (a - b),
+    "prelu": lambda x, slope: np.where(x < 0, x * slope, x),
+    "mul_add": lambda a, b, c: a * b + c,
+}
+
+
+def operate(operation: str, *operands: Array) -> Result:
+    result = Result.exact(np.asarray((_SELECTIONS | _ARITHMETIC)[operation](*operands)))
+    if operation in _SELECTIONS or result.value.dtype.kind != "f":
+        return result
+    addend = np.abs(operands[-1]) if operation == "mul_add" else 0
+    return result.mapped(result.value, result.magnitude + addend)
 
 
 def batch_normalization(

@@ -16,7 +16,7 @@ from weftcl.graph.graph import Graph
 from weftcl.graph.importers.tflite.file import FileOperator, FileTensor, enum_names
 from weftcl.graph.operators import Operator
 from weftcl.graph.operators.copies import Pad, Reshape
-from weftcl.graph.operators.elementwise import Activation, Addition
+from weftcl.graph.operators.elementwise import Activation, Elementwise
 from weftcl.graph.operators.filters import Convolution, DepthwiseConvolution, FullyConnected
 from weftcl.graph.operators.reductions import Pooling, Softmax
 
@@ -128,7 +128,7 @@ def _softmax(site: Site) -> str:
 
 
 def _add(site: Site) -> str:
-    return site.with_fused_activation(site.add(Addition(), site.value(0), site.value(1)))
+    return site.with_fused_activation(site.add(Elementwise(), site.value(0), site.value(1)))
 
 
 def _pad(site: Site) -> str:

@@ -1,0 +1,69 @@
+// Picks or blends slices along one axis, for gathering, mirrored padding and resizing:
+//
+//     dst[outer, p, inner] = src[outer, indices[p], inner]
+//     dst[outer, p, inner] = sum over t of weights[p, t] * src[outer, indices[p, t], inner]
+//
+// A negative index counts from the end, and one still out of range is clamped. A work-item takes
+// CHUNK inner elements at each of POSITIONS values of p.
+//
+// Defines: T, DST_T, INDEX_T; ALIGNED; CHUNK, POSITIONS; BLENDS, 1 if there are weights.
+
+#include "addressing.h"
+#include "vectors.h"
+#include "window.h"
+
+#if BLENDS
+#  define WEIGHTS_PARAM INPUT(REAL) weights, const Walk weight_walk,
+#  define WEIGHTS_ARG weights, weight_walk,
+#else
+#  define WEIGHTS_PARAM
+#  define WEIGHTS_ARG
+#endif
+
+// `axis` is the source's (extent, stride) along it.
+INLINE index_t slice_at(INPUT(INDEX_T) indices, Walk index_walk, int i, int2 axis) {
+    const INDEX_T given = indices[walk_to(index_walk, i)], extent = axis.s0;
+    return (index_t)clamp(given < 0 ? given + extent : given, (INDEX_T)0, extent - 1) * axis.s1;
+}
+
+INLINE vec value_at(INPUT(T) src, INPUT(INDEX_T) indices, Walk index_walk, WEIGHTS_PARAM int2 axis,
+                    int p, int taps, int count) {
+#if BLENDS
+    vec sum = 0;
+    for (int i = p * taps; i < (p + 1) * taps; i++) {
+        const real weight = weights[walk_to(weight_walk, i)];
+        const index_t at = slice_at(indices, index_walk, i, axis);
+        if (weight != 0) // An infinity that has no weight must not become NaN.
+            sum += weight * LOAD_SOME(T, src + at, count, ALIGNED);
+    }
+    return sum;
+#else
+    const index_t at = slice_at(indices, index_walk, p, axis);
+    return LOAD_SOME(T, src + at, count, ALIGNED);
+#endif
+}
+
+// `sizes` is (inner elements, how many of them are neighbours, positions, taps).
+kernel void gather(INPUT(T) src, const Walk src_outer, const Walk src_inner, const int2 axis,
+                   INPUT(INDEX_T) indices, const Walk index_walk, WEIGHTS_PARAM OUTPUT(DST_T) dst,
+                   const Walk dst_outer, const Walk dst_positions, const Walk dst_inner,
+                   const int4 sizes, const Window window) {
+    if (!in_window(window, get_global_id(0)))
+        return;
+    const int4 block = window_step(window, get_global_id(0));
+    const int end = min((block.x + 1) * CHUNK, sizes.s0), run = sizes.s1;
+    src += walk_to(src_outer, block.z);
+    dst += walk_to(dst_outer, block.z);
+    for (int i = block.x * CHUNK, length; i < end; i += length) {
+        length = min(run - (int)((uint)i % (uint)run), end - i);
+        const index_t from = walk_to(src_inner, i), inner = walk_to(dst_inner, i);
+        for (int p = block.y * POSITIONS; p < min((block.y + 1) * POSITIONS, sizes.s2); p++) {
+            const index_t to = inner + walk_to(dst_positions, p);
+            for (int j = 0; j < length; j += VEC) {
+                const vec value = value_at(src + from + j, indices, index_walk, WEIGHTS_ARG axis, p,
+                                           sizes.s3, length - j);
+                STORE_SOME(DST_T, value, dst + to + j, length - j, ALIGNED);
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+"""Gathering, tiling, padding and resizing."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from weftcl.core import DataType, PaddingMode, ScaleInfo
+from weftcl.core.arguments import member
+from weftcl.core.scale_info import BILINEAR
+from weftcl.runtime import CLGather, CLPadLayer, CLScale, CLTile
+from weftcl.validation.adapter import Call, Input, Output, Value, operator, oracle
+from weftcl.validation.adapters.options import image
+from weftcl.validation.case import Case
+from weftcl.validation.reference import copies as reference
+from weftcl.validation.reference.resize import Resampling
+from weftcl.validation.reference.result import Result
+
+
+@operator()
+def gather(
+    case: Case, *, shape: Sequence[int], indices: Sequence[int], axis: int, index_type: str = "s64"
+) -> Call:
+    reach, data_type = shape[axis] + 1, member("index_type", index_type, DataType)
+    picked = Input(indices, data_type=data_type, data=[-reach, reach])
+    return Call(CLGather, src=Input(shape), indices=picked, dst=Output(), axis=axis)
+
+
+@oracle(CLGather)
+def _gather(src: Value, indices: Value, axis: int = 0) -> Result:
+    return reference.gather(src.array, indices.array, axis)
+
+
+@operator()
+def tile(case: Case, *, shape: Sequence[int], multiples: Sequence[int]) -> Call:
+    return Call(CLTile, src=Input(shape), dst=Output(), multiples=multiples)
+
+
+@oracle(CLTile)
+def _tile(src: Value, multiples: Sequence[int]) -> Result:
+    return Result.exact(np.tile(src.array, multiples))
+
+
+@operator()
+def pad(case: Case, *, shape: Sequence[int], **options: Any) -> Call:
+    return Call(CLPadLayer, src=Input(shape), dst=Output(), **options)
+
+
+@oracle(CLPadLayer)
+def _pad(
+    src: Value,
+    padding: Sequence[tuple[int, int]],
+    value: float = 0,
+    mode: PaddingMode | str = "constant",
+) -> Result:
+    return reference.pad(src.array, padding, value, member("mode", mode, PaddingMode).name.lower())
+
+
+@operator()
+def resize(
+    case: Case,
+    *,
+    shape: Sequence[int],
+    size: Sequence[int],
+    axes: Sequence[int] | None = None,
+    **info: Any,
+) -> Call:
+    """Without `axes`, `shape` is that of an image in NHWC."""
+    src = image(case, shape) if axes is None else Input(shape)
+    return Call(CLScale, src=src, dst=Output(), size=size, scale_info=ScaleInfo(**info), axes=axes)
+
+
+@oracle(CLScale)
+def _resize(
+    src: Value,
+    size: Sequence[int],
+    scale_info: ScaleInfo = BILINEAR,
+    axes: Sequence[int] | None = None,
+) -> Result:
+    result, info = Result.exact(src.array), scale_info
+    for index, axis in enumerate(
+        map(src.info.data_layout.value.index, "HW") if axes is None else axes
+    ):
+        extent = src.array.shape[axis]
+        resampling = Resampling(
+            extent=extent,
+            size=size[index],
+            scale=Fraction(info.scales[index]) if info.scales else Fraction(size[index], extent),
+            region=info.regions[index] if info.regions else None,
+            interpolation=info.interpolation.name.lower(),
+            sampling=info.sampling.name.lower(),
+            rounding=info.rounding.name.lower(),
+            cubic_coefficient=info.cubic_coefficient,
+            antialias=info.antialias,
+            exclude_outside=info.exclude_outside,
+        )
+        result = resampling.applied(result, axis)
+    return result
