@@ -93,8 +93,9 @@ MISTAKES = [
     (CLSoftmaxLayer, {"axis": 4}, "axis is 4.*4 axes"),
     (CLReshapeLayer, {"shape": (3, -1)}, "256 elements"),
     (CLReshapeLayer, {"shape": 256}, "shape is 256"),
-    (CLPadLayer, {"padding": [(1, -1)]}, "pad is -1"),
-    (CLPadLayer, {"padding": [1]}, r"\(before, after\) for each axis"),
+    (CLPadLayer, {"padding": [(1, -1)]}, "padding is -1"),
+    (CLPadLayer, {"padding": []}, r"\(before, after\) for each axis"),
+    (CLPadLayer, {"padding": 1}, "padding is 1"),
     (CLPadLayer, {"value": "0"}, "value is '0'.*a number"),
 ]
 
