@@ -6,6 +6,7 @@ from pathlib import Path
 from weftcl.core.data_types import DataType
 from weftcl.core.device_info import GPUTarget
 from weftcl.core.errors import ModelError
+from weftcl.graph.importers.huggingface import read_folder, read_hub
 from weftcl.graph.importers.tflite import read_tflite
 from weftcl.graph.model import Model
 from weftcl.graph.networks import NETWORKS
@@ -23,7 +24,7 @@ def load(
     target: GPUTarget | str | None = None,
     dtype: DataType | str | None = None,
 ) -> Model:
-    """Open a .tflite file, or a built-in network by its name.
+    """Open a .tflite file, a Hugging Face folder, `hf:owner/name` or a built-in network.
 
     `device` and `target` are those of `CLScheduler`. `dtype` is "f32" or "f16", the type of the
     values inside the network; None keeps the source's. Inputs and outputs never change type.
@@ -34,12 +35,17 @@ def load(
 def open_source(model: ModelName) -> Source:
     if not isinstance(model, str | os.PathLike):
         raise ModelError(f"model is of type {type(model).__name__}, but must be a path or a name")
+    if isinstance(model, str) and model.startswith("hf:"):
+        return read_hub(model.removeprefix("hf:"))
     path = Path(model).expanduser()
     if path.is_file():
         return read_tflite(path)
-    if network := NETWORKS.get(str(model).lower()):
+    network = NETWORKS.get(str(model).lower())
+    if network and not (path / "config.json").is_file():
         return network().source()
+    if path.is_dir():
+        return read_folder(path)
     raise ModelError(
-        f"there is no file {path}: give the path of a .tflite file, "
-        f"or the name of a built-in network ({', '.join(NETWORKS)})"
+        f"there is no file {path}: give the path of a .tflite file or a Hugging Face folder, "
+        f"hf:owner/name, or the name of a built-in network ({', '.join(NETWORKS)})"
     )

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import tflite
 
-from weftcl.core.data_types import Array, Shape
-from weftcl.core.errors import ModelError
+from weftcl.core.data_types import Array, DataType, Shape
+from weftcl.core.errors import ConfigurationError, ModelError
 
 
 @dataclass(frozen=True)
 class FileTensor:
     name: str
     shape: Shape
+    signature: tuple[int | None, ...]
+    """The shape, with None where the file leaves it open."""
     dtype: np.dtype[Any]
     data: Array | None
     scales: Array
@@ -24,12 +26,22 @@ class FileTensor:
     zero_points: Array
     scaled_axis: int
 
-    def real_values(self) -> Array:
-        """The constant's values, dequantised if need be."""
+    @property
+    def is_quantized(self) -> bool:
+        return self.dtype.kind in "iu" and bool(self.scales.any())
+
+    @property
+    def computed_type(self) -> DataType:
+        """Whatever stands for real numbers is computed in F32."""
+        is_real = self.is_quantized or self.dtype.kind == "f"
+        return DataType.F32 if is_real else DataType.of(np.empty(0, self.dtype))
+
+    def values(self) -> Array:
+        """The constant's values in its computed type."""
         if self.data is None:
-            raise ModelError(f"tensor {self.name!r} must be a constant")
-        if not self.scales.size or self.dtype.kind == "f":
-            return self.data
+            raise ConfigurationError(f"tensor {self.name!r} is read before any operator writes it")
+        if not self.is_quantized:
+            return self.data.astype(self.computed_type.numpy, copy=False)
         # Some converters give a bias its weights' axis, though it has only one.
         axis = min(self.scaled_axis, self.data.ndim - 1)
         along = [-1 if index == axis else 1 for index in range(self.data.ndim)]
@@ -118,7 +130,7 @@ def _tensor(name: str, stored: Any, contents: Array) -> FileTensor:
     if type_name.lower() not in np.sctypeDict or stored.Sparsity() is not None:
         raise ModelError(f"tensor {name!r} is sparse or of type {type_name}, which is unsupported")
     dtype, shape = np.dtype(type_name.lower()), tuple(map(int, _vector(stored.ShapeAsNumpy())))
-    data = contents.view(dtype).reshape(shape) if contents.size else None
+    data = contents.view(dtype).reshape(shape) if contents.size or 0 in shape else None
     quantization = stored.Quantization()
     scales = _vector(quantization and quantization.ScaleAsNumpy())
     zero_points = _vector(quantization and quantization.ZeroPointAsNumpy())
@@ -127,7 +139,8 @@ def _tensor(name: str, stored: Any, contents: Array) -> FileTensor:
     axis = quantization.QuantizedDimension() if quantization else 0
     if scales.size > 1 and scales.size != shape[min(axis, len(shape) - 1)]:
         raise ValueError(f"tensor {name!r} has {scales.size} scales")
-    return FileTensor(name, shape, dtype, data, scales, zero_points, axis)
+    signature = tuple(None if n < 0 else int(n) for n in _vector(stored.ShapeSignatureAsNumpy()))
+    return FileTensor(name, shape, signature or shape, dtype, data, scales, zero_points, axis)
 
 
 def _kind(code: Any) -> str:
@@ -151,4 +164,8 @@ def _options(stored: Any) -> dict[str, Any]:
         for field, reader in vars(type(options)).items()
         if getattr(getattr(reader, "__code__", None), "co_argcount", 0) == 1
     }
-    return {field: reader(options) for field, reader in readers.items()}
+    vectors = {field for field in readers if f"{field}AsNumpy" in vars(type(options))}
+    return {
+        field: _vector(reader(options)).tolist() if field in vectors else reader(options)
+        for field, reader in readers.items()
+    }

@@ -3,92 +3,128 @@
 from collections.abc import Mapping
 
 import numpy as np
+import tflite
 
 from weftcl.core.activation_info import ActivationFunction, ActivationLayerInfo
 from weftcl.core.data_types import DataType, QuantizationInfo, Shape
 from weftcl.core.errors import ConfigurationError, ModelError
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.graph import Graph
-from weftcl.graph.importers.tflite.file import File, FileOperator, FileTensor
-from weftcl.graph.importers.tflite.operators import KEEPS_RANGE, TRANSLATORS, Site
+from weftcl.graph.importers.tflite import arithmetic, copies, filters
+from weftcl.graph.importers.tflite.file import File, FileOperator, FileTensor, enum_names
+from weftcl.graph.importers.tflite.site import Site
 from weftcl.graph.operators.copies import Cast
-from weftcl.graph.operators.elementwise import Activation
-from weftcl.graph.source import Source
+from weftcl.graph.source import Source, TensorSpec
+
+TRANSLATORS = arithmetic.TRANSLATORS | copies.TRANSLATORS | filters.TRANSLATORS
 
 _QUANTIZED = {np.dtype(t.numpy): t for t in (DataType.QASYMM8, DataType.QASYMM8_SIGNED)}
+# Their results always lie in their quantised range, so they need no clamp.
+_KEEP_RANGE = {*copies.TRANSLATORS, "AVERAGE_POOL_2D", "MAX_POOL_2D", "SOFTMAX"}
 
 
 def translate(name: str, file: File) -> Source:
-    unsupported = [
-        f"{operator.kind} (at {operator.outputs[0].name!r})" if operator.outputs else operator.kind
-        for operator in file.operators
-        if operator.kind not in TRANSLATORS
-    ]
-    if unsupported:
-        raise ModelError(f"{name} uses unsupported operators: {', '.join(unsupported)}")
-
     def build(shapes: Mapping[str, Shape]) -> Graph:
         return _Translation(name, file, shapes).graph
 
     try:
-        own = build({tensor.name: tensor.shape for tensor in file.inputs})
+        inputs, outputs = ({t.name: _spec(t) for t in ends} for ends in (file.inputs, file.outputs))
+        # An open image size is stored as 1, for which the network need not work.
+        if not any(None in spec.shape[1:] for spec in inputs.values()):
+            build({tensor.name: tensor.shape for tensor in file.inputs})
     except ConfigurationError as error:
         raise ModelError(f"{name} is not a valid model: {error}") from None
-    return Source.of(own, build)
+    return Source(name, inputs, outputs, build)
 
 
 class _Translation:
     def __init__(self, name: str, file: File, shapes: Mapping[str, Shape]) -> None:
-        self.graph = graph = Graph(name)
+        self.graph = Graph(name)
         self._values: dict[str, str] = {}
+        self._unsupported: list[str] = []
         for tensor in file.inputs:
-            data_type, quantization = _boundary_type(tensor)
-            info = TensorInfo(shapes[tensor.name], data_type, quantization_info=quantization)
-            value = graph.add_input(tensor.name, info)
-            if data_type is not DataType.F32:
-                value = graph.add_node(f"{tensor.name}/real", Cast(DataType.F32), value)
-            self._values[tensor.name] = value
+            self._add_input(tensor, shapes[tensor.name])
         for operator in file.operators:
             self._add(operator)
+        if self._unsupported:
+            raise ModelError(
+                f"{name} uses what weftcl does not support: {'; '.join(self._unsupported)}. "
+                "Convert the model again without these"
+            )
         for tensor in file.outputs:
-            value, (data_type, quantization) = self._value_of(tensor), _boundary_type(tensor)
-            if data_type is not DataType.F32:
-                value = graph.add_node(
-                    f"{tensor.name}/stored", Cast(data_type, quantization), value
-                )
-            graph.outputs[tensor.name] = value
+            value, spec = self._value_of(tensor), _spec(tensor)
+            if spec.data_type is not tensor.computed_type:
+                cast = Cast(spec.data_type, spec.quantization_info)
+                value = self.graph.add_node(f"{tensor.name}/stored", cast, value)
+            self.graph.outputs[tensor.name] = value
+
+    def _add_input(self, tensor: FileTensor, shape: Shape) -> None:
+        spec = _spec(tensor)
+        info = TensorInfo(shape, spec.data_type, quantization_info=spec.quantization_info)
+        value = self.graph.add_input(tensor.name, info)
+        if spec.data_type is not tensor.computed_type:
+            value = self.graph.add_node(f"{tensor.name}/real", Cast(tensor.computed_type), value)
+        self._values[tensor.name] = value
 
     def _value_of(self, tensor: FileTensor) -> str:
         if tensor.name not in self._values:
-            if tensor.data is None:
-                raise ModelError(f"tensor {tensor.name!r} is read before any operator writes it")
-            values = tensor.real_values().astype(np.float32, copy=False)
-            self._values[tensor.name] = self.graph.add_constant(tensor.name, values)
+            self._values[tensor.name] = self.graph.add_constant(tensor.name, tensor.values())
         return self._values[tensor.name]
 
     def _add(self, operator: FileOperator) -> None:
+        names = [tensor.name for tensor in operator.outputs]
+        place = f"{operator.kind} at {names[0]!r}" if names else operator.kind
         try:
-            site = Site(self.graph, operator, self._value_of)
-            value = TRANSLATORS[operator.kind](site)
-        except (LookupError, ValueError) as error:
-            raise ModelError(f"a {operator.kind} operator is malformed: {error!r}") from None
-        result = operator.outputs[0]
-        if result.dtype in _QUANTIZED and result.scales.size and operator.kind not in KEEPS_RANGE:
-            # A quantised file may express an activation only through its output's range.
-            limits = np.iinfo(result.dtype)
-            lower, upper = (
-                np.array([limits.min, limits.max]) - result.zero_points[0]
-            ) * result.scales[0]
-            clamp = ActivationLayerInfo(ActivationFunction.CLAMP, lower=lower, upper=upper)
-            value = self.graph.add_node(
-                f"{result.name}/range", Activation(activations=(clamp,)), value
-            )
-        self._values[result.name] = value
+            self._values.update(zip(names, self._translated(operator), strict=True))
+            return
+        except ModelError as error:
+            self._unsupported.append(f"{place} ({error})")
+        except (ArithmeticError, ConfigurationError, LookupError, TypeError, ValueError) as error:
+            if not self._unsupported:  # Otherwise a stand-in may be the cause.
+                raise ConfigurationError(f"{place}: {error}") from None
+        # Stand-ins let the walk go on, so that one message lists everything.
+        for tensor in operator.outputs:
+            name = self.graph.unused_name(tensor.name)
+            self._values[tensor.name] = self.graph.add_input(name, TensorInfo(tensor.shape))
+
+    def _translated(self, operator: FileOperator) -> list[str]:
+        if operator.kind not in TRANSLATORS:
+            raise ModelError("the operator")
+        site = Site(self.graph, operator, self._value_of)
+        values = TRANSLATORS[operator.kind](site)
+        if not isinstance(values, str):
+            return values
+        chain = _fused_activation(site) + _range_clamp(operator)
+        return [site.activate(values, *chain) if chain else values]
 
 
-def _boundary_type(tensor: FileTensor) -> tuple[DataType, QuantizationInfo | None]:
+def _fused_activation(site: Site) -> tuple[ActivationLayerInfo, ...]:
+    name = enum_names(tflite.ActivationFunctionType)[site.option("FusedActivationFunction")]
+    if name == "NONE":
+        return ()
+    if name not in arithmetic.ACTIVATIONS:
+        raise ModelError(f"its fused activation is {name}")
+    return (arithmetic.ACTIVATIONS[name],)
+
+
+def _range_clamp(operator: FileOperator) -> tuple[ActivationLayerInfo, ...]:
+    """A quantised file may express an activation only through its output's range."""
+    result = operator.outputs[0]
+    if not result.is_quantized or operator.kind in _KEEP_RANGE:
+        return ()
+    limits = np.iinfo(result.dtype)
+    lower, upper = (np.array([limits.min, limits.max]) - result.zero_points[0]) * result.scales[0]
+    return (ActivationLayerInfo(ActivationFunction.CLAMP, lower=lower, upper=upper),)
+
+
+def _spec(tensor: FileTensor) -> TensorSpec:
     """A model's inputs and outputs keep the file's own types."""
-    if tensor.dtype in _QUANTIZED and tensor.scales.size:
-        quantization = QuantizationInfo(float(tensor.scales[0]), int(tensor.zero_points[0]))
-        return _QUANTIZED[tensor.dtype], quantization
-    return DataType.of(np.empty(0, tensor.dtype)), None
+    if not tensor.is_quantized:
+        return TensorSpec(tensor.signature, DataType.of(np.empty(0, tensor.dtype)))
+    if tensor.dtype not in _QUANTIZED:
+        raise ModelError(
+            f"{tensor.name!r} is quantised as {tensor.dtype}: "
+            "convert the model with 8-bit or float inputs and outputs"
+        )
+    quantization = QuantizationInfo(float(tensor.scales[0]), int(tensor.zero_points[0]))
+    return TensorSpec(tensor.signature, _QUANTIZED[tensor.dtype], quantization)

@@ -1,0 +1,88 @@
+"""A checkpoint's files, from a folder or from the hub."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from weftcl.core.data_types import Array
+from weftcl.core.errors import ModelError
+
+Config = dict[str, Any]
+
+
+class MissingFileError(ModelError):
+    """The checkpoint is there, but lacks a file."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    locate: Callable[[str], Path]
+    """The path of one of its files, which is fetched if need be."""
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Checkpoint":
+        return cls(folder.resolve().name, partial(_existing, folder))
+
+    @classmethod
+    def on_hub(cls, repository: str) -> "Checkpoint":
+        return cls(repository, partial(_download, repository))
+
+    def config(self, file: str) -> Config:
+        path = self.locate(file)
+        try:
+            config = json.loads(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise ModelError(f"cannot read {path} as JSON: {error}") from None
+        if not isinstance(config, dict):
+            raise ModelError(f"{path} holds a {type(config).__name__}, but must hold a JSON object")
+        return config
+
+    def weights(self) -> dict[str, Array]:
+        """In float32. Only safetensors is read, as PyTorch's own files are pickles."""
+        import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16.
+        from safetensors import SafetensorError
+        from safetensors.numpy import load_file
+
+        path = self.locate("model.safetensors")
+        try:
+            stored = load_file(path)
+        except (OSError, SafetensorError) as error:
+            raise ModelError(f"{path} is truncated or damaged ({error}): fetch it again") from None
+        return {
+            name: array.astype(np.float32, copy=False)
+            for name, array in stored.items()
+            if not name.endswith("num_batches_tracked")
+        }
+
+
+def _existing(folder: Path, file: str) -> Path:
+    if not (folder / file).is_file():
+        raise MissingFileError(
+            f"the folder {folder} has no {file}: write the model there with save_pretrained"
+        )
+    return folder / file
+
+
+def _download(repository: str, file: str) -> Path:
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, file))
+    except errors.HFValidationError:
+        raise ModelError(f"'hf:{repository}' is not a model's id: write hf:owner/name") from None
+    except errors.RemoteEntryNotFoundError:
+        raise MissingFileError(
+            f"hf:{repository} has no {file}: choose a model that has one"
+        ) from None
+    except OSError as error:
+        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise ModelError(
+            f"cannot fetch {file} of hf:{repository} ({reason}): check the id and the connection, "
+            "set HF_TOKEN for a private model, or give a local folder"
+        ) from None

@@ -1,0 +1,183 @@
+"""Checkpoints that transformers writes, and the hub's, against transformers' own results."""
+
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+from safetensors.numpy import load_file, save_file
+
+import weftcl
+from weftcl.classification.classifier import Classifier
+from weftcl.cli import main
+from weftcl.validation.interpreter import interpret
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+LABELS = {index: f"thing {index}" for index in range(11)}
+RESNET = {"embedding_size": 8, "hidden_sizes": [16, 32], "depths": [1, 2]}
+MOBILENET = {"depth_multiplier": 0.25}
+
+
+def pixels(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def seeded(family, **options):
+    """A classifier whose normalisations are calibrated, so that its activations stay alive."""
+    torch.manual_seed(0)
+    config = getattr(transformers, f"{family}Config")(id2label=LABELS, **options)
+    network = getattr(transformers, f"{family}ForImageClassification")(config)
+    with torch.no_grad():
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.momentum = 1
+                module.weight.uniform_(0.5, 1)
+                module.bias.uniform_(0.5, 1)
+        network.train()(torch.randn(8, config.num_channels, 64, 64))
+    return network.eval()
+
+
+def assert_agrees(logits, network, x):
+    with torch.no_grad():
+        expected = network(torch.from_numpy(x)).logits.numpy()
+    tolerance = 1e-4 * np.abs(expected).max()
+    assert np.abs(expected[0] - expected[1]).max() > 100 * tolerance
+    np.testing.assert_allclose(logits, expected, rtol=0, atol=tolerance)
+
+
+def interpreted(model, x):
+    """The imported graph's logits, without compiling a network's worth of kernels."""
+    graph = model.graph({"pixel_values": x.shape})
+    return interpret(graph, {"pixel_values": x})[graph.outputs["logits"]]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    seeded("ResNet", **RESNET).save_pretrained(tmp_path)
+    return tmp_path
+
+
+def edit_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def edit_weights(folder, edit):
+    path = folder / "model.safetensors"
+    save_file(edit({name: array.copy() for name, array in load_file(path).items()}), path)
+
+
+def from_hub(repository):
+    try:
+        return weftcl.load(f"hf:{repository}")
+    except weftcl.ModelError as error:
+        if not str(error).startswith("cannot fetch"):
+            raise
+        pytest.skip(f"the hub is out of reach: {error}")
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("ResNet", RESNET),
+        ("ResNet", RESNET | {"layer_type": "basic", "downsample_in_first_stage": True}),
+        ("ResNet", RESNET | {"downsample_in_bottleneck": True, "hidden_act": "silu"}),
+        ("ResNet", RESNET | {"num_channels": 1, "layer_type": "basic", "hidden_act": "gelu"}),
+        ("MobileNetV1", MOBILENET),
+        ("MobileNetV1", MOBILENET | {"tf_padding": False, "layer_norm_eps": 1e-4}),
+        ("MobileNetV2", MOBILENET),
+        ("MobileNetV2", MOBILENET | {"output_stride": 8, "first_layer_is_expansion": False}),
+        ("MobileNetV2", MOBILENET | {"output_stride": 16, "tf_padding": False}),
+    ],
+)
+def test_a_saved_classifier_is_imported_as_transformers_computes_it(tmp_path, family, options):
+    network = seeded(family, **options)
+    network.save_pretrained(tmp_path)
+    x, model = pixels(2, network.config.num_channels, 61, 72), weftcl.load(tmp_path)
+    assert model.source.labels == tuple(LABELS.values())
+    assert_agrees(interpreted(model, x), network, x)
+
+
+def test_a_saved_mobilenet_runs_on_the_device(tmp_path):
+    network, x = seeded("MobileNetV2", **MOBILENET), pixels(2, 3, 64, 64)
+    network.save_pretrained(tmp_path)
+    assert_agrees(weftcl.load(tmp_path)(x), network, x)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_weights_of_16_bits_are_widened(tmp_path, dtype):
+    network, x = seeded("ResNet", **RESNET).to(dtype), pixels(2, 3, 32, 32)
+    network.save_pretrained(tmp_path)
+    assert_agrees(interpreted(weftcl.load(tmp_path), x), network.float(), x)
+
+
+@pytest.mark.parametrize(
+    ("processor", "options"),
+    [
+        ("ConvNext", {"size": {"shortest_edge": 64}, "image_mean": [0.4, 0.5, 0.6]}),
+        ("ConvNext", {"size": {"shortest_edge": 384}}),
+        ("MobileNetV1", {}),
+        ("MobileNetV2", {"crop_size": {"height": 40, "width": 64}, "do_normalize": False}),
+        ("ViT", {"size": {"height": 48, "width": 32}, "do_rescale": False}),
+    ],
+)
+@pytest.mark.parametrize("size", [(301, 407), (350, 123)])
+def test_photos_are_prepared_as_the_checkpoints_processor_does(folder, processor, options, size):
+    own = getattr(transformers, f"{processor}ImageProcessorPil")(**options)
+    own.save_pretrained(folder)
+    photo = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8))
+    classifier = Classifier(weftcl.load(folder))
+    prepared = classifier.inputs_for([classifier.prepare(photo)])["pixel_values"]
+    np.testing.assert_allclose(prepared, own(photo)["pixel_values"], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda f: (f / "config.json").unlink(), "has no config.json"),
+        (lambda f: (f / "config.json").write_text("{"), "as JSON"),
+        (
+            lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"),
+            "no model.safetensors",
+        ),
+        (lambda f: (f / "model.safetensors").write_bytes(b"\x80\x04K\x01."), "damaged"),
+        (lambda f: edit_config(f, model_type="vit"), "'vit'.*export it to ONNX"),
+        (lambda f: edit_config(f, hidden_act="mish"), "'mish'"),
+        (lambda f: edit_config(f, id2label={"0": "one"}), "1 labels for 11 classes"),
+        (lambda f: edit_weights(f, lambda w: w | {"se.fc.weight": pixels(2)}), "modules: se.fc"),
+        (
+            lambda f: edit_weights(f, lambda w: {k: w[k] for k in w if "classifier" not in k}),
+            "no array named 'classifier.1.weight'",
+        ),
+    ],
+)
+def test_a_checkpoint_that_cannot_be_run_says_why(folder, damage, message):
+    damage(folder)
+    with pytest.raises(weftcl.ModelError, match=message):
+        weftcl.load(folder)
+
+
+def test_a_malformed_id_is_refused():
+    with pytest.raises(weftcl.ModelError, match="hf:owner/name"):
+        weftcl.load("hf:too/many/parts")
+
+
+def test_the_hubs_resnet_50_agrees_with_transformers():
+    model, x = from_hub("microsoft/resnet-50"), pixels(2, 3, 224, 224)
+    x[1] = x[1].cumsum(axis=1) / 10
+    network = transformers.ResNetForImageClassification.from_pretrained("microsoft/resnet-50")
+    assert_agrees(np.concatenate([model(image[None]) for image in x]), network.eval(), x)
+
+
+@pytest.mark.parametrize("repository", [None, "timm/resnet50.a1_in1k", "timm/resnet18.a1_in1k"])
+def test_classify_says_macaw_with_the_hubs_models(test_data, repository):
+    from_hub(repository or "microsoft/resnet-50")
+    options = ["--model", f"hf:{repository}"] if repository else []
+    result = CliRunner().invoke(
+        main, ["classify", str(test_data / "parrot.jpg"), "--json", *options]
+    )
+    best = json.loads(result.stdout)[0]["predictions"][0]
+    assert (best["label"], best["score"] > 0.5) == ("macaw", True)
