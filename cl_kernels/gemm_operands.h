@@ -57,18 +57,19 @@ INLINE index_t lhs_tap(Row row, int tap) {
 
 typedef struct {
     index_t first_tap;
-    int y, x;
+    int z, y, x;
 } Row;
 
 INLINE Row lhs_row(int batch, int m) {
     const Corner at = corner_of(m);
-    return (Row){pixel_nhwc(at.image, at.y, at.x) + batch * LHS_RUN, at.y, at.x};
+    return (Row){voxel_ndhwc(at.image, at.z, at.y, at.x) + batch * LHS_RUN, at.z, at.y, at.x};
 }
 
 INLINE index_t lhs_tap(Row row, int tap) {
-    const int dy = (uint)tap / FILTER_X * DILATION_Y, dx = (uint)tap % FILTER_X * DILATION_X;
-    const index_t at = row.first_tap + pixel_nhwc(0, dy, dx) - pixel_nhwc(0, 0, 0);
-    return has_row(row.y + dy) && has_column(row.x + dx) ? at : IN_PADDING;
+    const int3 d = tap_shift(tap);
+    const index_t at = row.first_tap + voxel_ndhwc(0, d.z, d.y, d.x) - pixel_nhwc(0, 0, 0);
+    return has_slice(row.z + d.z) && has_row(row.y + d.y) && has_column(row.x + d.x) ? at
+                                                                                     : IN_PADDING;
 }
 #endif
 

@@ -12,6 +12,7 @@ E = TypeVar("E", bound=Enum)
 T = TypeVar("T")
 
 Size2D = int | tuple[int, int]
+Size = int | tuple[int, ...]
 
 
 def whole_number(name: str, value: object, *, minimum: int | None = None) -> int:
@@ -27,12 +28,18 @@ def real_number(name: str, value: object) -> float:
     return float(value)
 
 
+def size_nd(name: str, value: object, axes: int) -> tuple[int, ...]:
+    """One positive int, or one for each of an image's two or three `axes`."""
+    sizes = value if isinstance(value, tuple | list) else (value,) * axes
+    if len(sizes) != axes:
+        order = ", ".join(("depth", "height", "width")[-axes:])
+        raise ConfigurationError(f"{name} is {value!r}, but must be one int or ({order})")
+    return tuple(whole_number(name, size, minimum=1) for size in sizes)
+
+
 def size_2d(name: str, value: object) -> tuple[int, int]:
-    """One positive int, or (height, width), as (height, width)."""
-    pair = value if isinstance(value, tuple | list) else (value, value)
-    if len(pair) != 2:
-        raise ConfigurationError(f"{name} is {value!r}, but must be one int or (height, width)")
-    return whole_number(name, pair[0], minimum=1), whole_number(name, pair[1], minimum=1)
+    height, width = size_nd(name, value, 2)
+    return height, width
 
 
 def member(name: str, value: object, kind: type[E]) -> E:

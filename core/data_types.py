@@ -21,8 +21,9 @@ class DataType(Enum):
     F16 = "f16", "float16", "half"
     F32 = "f32", "float32", "float"
     F64 = "f64", "float64", "double"
-    QASYMM8 = "qasymm8", "uint8", "uchar"
-    QASYMM8_SIGNED = "qasymm8_signed", "int8", "char"
+    QASYMM8 = "qasymm8", "uint8", "quchar"
+    QASYMM8_SIGNED = "qasymm8_signed", "int8", "qchar"
+    QSYMM8_PER_CHANNEL = "qsymm8_per_channel", "int8", "qchar"
     S8 = "s8", "int8", "char"
     U8 = "u8", "uint8", "uchar"
     S32 = "s32", "int32", "int"
@@ -47,7 +48,7 @@ class DataType(Enum):
 
     @property
     def is_quantized(self) -> bool:
-        return self in (DataType.QASYMM8, DataType.QASYMM8_SIGNED)
+        return self in (DataType.QASYMM8, DataType.QASYMM8_SIGNED, DataType.QSYMM8_PER_CHANNEL)
 
     @classmethod
     def of(cls, array: Array) -> "DataType":
@@ -60,28 +61,70 @@ class DataType(Enum):
 
 
 class DataLayout(Enum):
-    """The order of an image tensor's axes: batch, height, width and channels."""
+    """The order of an image tensor's axes: batch, height, width and channels.
 
-    NHWC = "NHWC"
-    NCHW = "NCHW"
+    With five axes, depth comes before height; the names with a D are the same two members.
+    """
+
+    NHWC = NDHWC = "NHWC"
+    NCHW = NCDHW = "NCHW"
+
+    def to_channels_last(self, axes: tuple[T, ...]) -> tuple[T, ...]:
+        """Per-axis values in this layout's order, with that of the channels moved to the end."""
+        return axes if self is DataLayout.NHWC else (axes[0], *axes[2:], axes[1])
 
     def to_nhwc(self, axes: tuple[T, ...]) -> tuple[T, T, T, T]:
-        """Per-axis values in this layout's order, as (batch, height, width, channels)."""
-        n, h, w, c = (axes[self.value.index(letter)] for letter in "NHWC")
+        n, h, w, c = self.to_channels_last(axes)
         return n, h, w, c
 
     def from_nhwc(self, axes: tuple[T, ...]) -> tuple[T, ...]:
-        return tuple(axes["NHWC".index(letter)] for letter in self.value)
+        """The inverse of `to_channels_last`."""
+        return axes if self is DataLayout.NHWC else (axes[0], axes[-1], *axes[1:-1])
 
 
 @dataclass(frozen=True)
 class QuantizationInfo:
-    """A stored integer q stands for the real number scale * (q - offset)."""
+    """A stored integer q stands for the real number scale * (q - offset).
 
-    scale: float
+    Weights of type QSYMM8_PER_CHANNEL have a scale for each output channel, and no offset.
+    """
+
+    scale: float | tuple[float, ...]
     offset: int = 0
 
     def __post_init__(self) -> None:
-        if not 0 < real_number("scale", self.scale) < float("inf"):
+        given = self.scale.tolist() if isinstance(self.scale, np.ndarray) else self.scale
+        several = isinstance(given, tuple | list)
+        scales = tuple(real_number("scale", scale) for scale in (given if several else [given]))
+        if not scales or not all(0 < scale < float("inf") for scale in scales):
             raise ConfigurationError(f"scale is {self.scale}, but must be positive and finite")
+        object.__setattr__(self, "scale", scales if several else scales[0])
         object.__setattr__(self, "offset", whole_number("offset", self.offset))
+
+    @property
+    def scales(self) -> tuple[float, ...]:
+        return self.scale if isinstance(self.scale, tuple) else (self.scale,)
+
+    @property
+    def step(self) -> float:
+        """The one scale of a whole tensor."""
+        if len(self.scales) > 1:
+            raise ConfigurationError(
+                f"quantization_info has {len(self.scales)} scales, but must have one: "
+                "only the weights of a layer may have a scale for each channel"
+            )
+        return self.scales[0]
+
+    def check_suits(self, data_type: DataType) -> None:
+        limits = np.iinfo(data_type.numpy)
+        per_channel = data_type is DataType.QSYMM8_PER_CHANNEL
+        lowest, highest = (0, 0) if per_channel else (limits.min, limits.max)
+        if not lowest <= self.offset <= highest:
+            raise ConfigurationError(
+                f"offset is {self.offset}, but {data_type.name} needs {lowest} to {highest}"
+            )
+        if len(self.scales) > 1 and not per_channel:
+            raise ConfigurationError(
+                f"quantization_info has {len(self.scales)} scales, but {data_type.name} takes one: "
+                "weights with a scale for each channel are QSYMM8_PER_CHANNEL"
+            )

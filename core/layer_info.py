@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 
 from weftcl.core.activation_info import Activations
-from weftcl.core.arguments import Size2D, instance, member, size_2d, whole_number
+from weftcl.core.arguments import Size, instance, member, size_nd, whole_number
 from weftcl.core.data_types import DataType
 
 
@@ -19,7 +19,9 @@ class ConvolutionMethod(Enum):
     IMPLICIT_GEMM = auto()
     """A matrix product whose loader reads the image in place."""
     DIRECT = auto()
-    """A sliding window; for depthwise convolution."""
+    """A sliding window, without a matrix product."""
+    WINOGRAD = auto()
+    """Fewer multiplications for 3x3 and 5x5 filters, between transforms of small tiles."""
 
 
 class GEMMVariant(Enum):
@@ -41,6 +43,9 @@ class PadStrideInfo:
     pad_right: int = 0
     pad_top: int = 0
     pad_bottom: int = 0
+    stride_z: int = 1
+    pad_front: int = 0
+    pad_back: int = 0
     ceil_mode: bool = False
 
     def __post_init__(self) -> None:
@@ -58,18 +63,18 @@ class PoolingLayerInfo:
     """A pooling window; without a `pool_size`, the whole image."""
 
     pool_type: PoolingType
-    pool_size: Size2D | None = None
+    pool_size: Size | None = None
     pad_stride_info: PadStrideInfo = UNIT_STRIDE
     _: KW_ONLY
     exclude_padding: bool = False
-    dilation: Size2D = 1
+    dilation: Size = 1
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "pool_type", member("pool_type", self.pool_type, PoolingType))
         instance("pad_stride_info", self.pad_stride_info, PadStrideInfo)
-        size_2d("dilation", self.dilation)
-        if self.pool_size is not None:
-            size_2d("pool_size", self.pool_size)
+        for name, size in (("dilation", self.dilation), ("pool_size", self.pool_size)):
+            if size is not None:
+                size_nd(name, size, 3 if isinstance(size, tuple | list) and len(size) > 2 else 2)
 
 
 @dataclass(frozen=True, kw_only=True)

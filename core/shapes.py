@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from weftcl.core.arguments import Size2D, instance, member, size_2d
+from weftcl.core.arguments import Size, instance, member, size_nd
 from weftcl.core.data_types import DataLayout, DataType, Shape
 from weftcl.core.device_info import Capability, DeviceInfo
 from weftcl.core.errors import ConfigurationError
@@ -60,51 +60,94 @@ def same_padding(extent: int, span: int, stride: int) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class SlidingWindow:
-    """The geometry of a convolution or a pooling over one image tensor."""
+    """The geometry of a convolution or a pooling over one image tensor, 2-D or 3-D."""
 
     batch: int
     channels: int
     y: Slide
     x: Slide
+    z: Slide | None = None
 
     @classmethod
     def over(
-        cls, src: TensorInfo, size: tuple[int, int], info: PadStrideInfo, dilation: Size2D
+        cls, src: TensorInfo, size: Shape, info: PadStrideInfo, dilation: Size
     ) -> "SlidingWindow":
-        batch, height, width, channels = image_shape("src", src)
-        instance("conv_info", info, PadStrideInfo)
-        dy, dx = size_2d("dilation", dilation)
-        y = Slide(height, size[0], info.stride_y, dy, info.pad_top, info.pad_bottom, info.ceil_mode)
-        x = Slide(width, size[1], info.stride_x, dx, info.pad_left, info.pad_right, info.ceil_mode)
-        for name, slide in (("height", y), ("width", x)):
+        shape = image_shape("src", src) if len(size) == 2 else volume_shape("src", src)
+        batch, *extents, channels = shape
+        slides = slides_over(extents, size, info, dilation)
+        for name, slide in zip(("width", "height", "depth"), reversed(slides), strict=False):
             if slide.size < 1 or slide.outputs < 1:
                 raise ConfigurationError(
                     f"the filter spans {slide.span} pixels of {name}, but src ({describe(src)}) "
                     f"has {slide.extent}, plus {slide.before + slide.after} of convolution padding"
                 )
-        return cls(batch, channels, y, x)
+        return cls.of(batch, channels, slides)
+
+    @classmethod
+    def of(cls, batch: int, channels: int, slides: Sequence[Slide]) -> "SlidingWindow":
+        *z, y, x = slides
+        return cls(batch, channels, y, x, *z)
+
+    @property
+    def slides(self) -> tuple[Slide, ...]:
+        """In the order of the image's axes."""
+        return (self.y, self.x) if self.z is None else (self.z, self.y, self.x)
+
+    @property
+    def size(self) -> Shape:
+        return tuple(slide.size for slide in self.slides)
 
     @property
     def taps(self) -> int:
-        return self.y.size * self.x.size
+        return math.prod(self.size)
 
     @property
     def is_pointwise(self) -> bool:
         """Whether each output pixel is made of the input pixel at the same place alone."""
-        return all(
-            (slide.size, slide.stride, slide.before, slide.after) == (1, 1, 0, 0)
-            for slide in (self.y, self.x)
-        )
+        return all((s.size, s.stride, s.before, s.after) == (1, 1, 0, 0) for s in self.slides)
+
+    @property
+    def reads_padding(self) -> bool:
+        return any(slide.before > 0 or slide.overhang(slide.outputs) for slide in self.slides)
 
     def output_nhwc(self, channels: int) -> Shape:
-        return self.batch, self.y.outputs, self.x.outputs, channels
+        return self.batch, *(slide.outputs for slide in self.slides), channels
 
     def output_info(self, src: TensorInfo, channels: int) -> TensorInfo:
         return src.like(src.data_layout.from_nhwc(self.output_nhwc(channels)))
 
 
+def slides_over(
+    extents: Sequence[int], size: Shape, info: PadStrideInfo, dilation: Size
+) -> list[Slide]:
+    """The filter's way along each of two or three axes."""
+    instance("conv_info", info, PadStrideInfo)
+    steps = [
+        (info.stride_z, info.pad_front, info.pad_back),
+        (info.stride_y, info.pad_top, info.pad_bottom),
+        (info.stride_x, info.pad_left, info.pad_right),
+    ]
+    if len(size) == 2 and steps.pop(0) != (1, 0, 0):
+        raise ConfigurationError(
+            "stride_z, pad_front or pad_back is set, but src has no depth: that needs 5 axes"
+        )
+    axes = zip(extents, size, size_nd("dilation", dilation, len(size)), steps, strict=True)
+    return [
+        Slide(extent, taps, stride, spacing, before, after, info.ceil_mode)
+        for extent, taps, spacing, (stride, before, after) in axes
+    ]
+
+
 def describe(info: TensorInfo) -> str:
-    return f"{info.data_layout.name} {info.shape}" if len(info.shape) == 4 else str(info.shape)
+    order = info.data_layout.name.replace("H", "DH" if len(info.shape) == 5 else "H")
+    return f"{order} {info.shape}" if len(info.shape) in (4, 5) else str(info.shape)
+
+
+def volume_shape(name: str, info: TensorInfo) -> Shape:
+    """As `image_shape`, but with depth before height if `info` has five axes."""
+    if len(info.shape) == 5 and 0 not in info.shape[1:]:
+        return info.data_layout.to_channels_last(info.shape)
+    return image_shape(name, info)
 
 
 def image_shape(name: str, info: TensorInfo) -> tuple[int, int, int, int]:

@@ -59,7 +59,9 @@ class TensorInfo:
         self._data_type = member("data_type", data_type, DataType)
         self._data_layout = member("data_layout", data_layout, DataLayout)
         if self._data_type.is_quantized:
-            instance("quantization_info", quantization_info, QuantizationInfo)
+            instance("quantization_info", quantization_info, QuantizationInfo).check_suits(
+                self._data_type
+            )
         self._quantization_info = quantization_info
         self._padding = NO_PADDING
         self._resizable = True
@@ -196,11 +198,16 @@ class TensorInfo:
             self._data_layout = expected.data_layout
             self._quantization_info = expected.quantization_info
         elif (self._shape, self._data_type) != (expected.shape, expected.data_type) or (
-            len(self._shape) == 4 and self._data_layout is not expected.data_layout
+            len(self._shape) in (4, 5) and self._data_layout is not expected.data_layout
         ):
             raise ConfigurationError(
                 f"{name} is {self.like()}, but the result is {expected}: "
                 f"leave {name} empty to have it filled in"
+            )
+        elif self._data_type.is_quantized and self._quantization_info != expected.quantization_info:
+            raise ConfigurationError(
+                f"{name} has {self._quantization_info}, "
+                f"but the result has {expected.quantization_info}: requantise it with CLCast"
             )
 
 

@@ -53,6 +53,16 @@ class Function:
     @classmethod
     def validate(cls, *args: Any, device_info: DeviceInfo | None = None, **options: Any) -> Status:
         """Whether `configure` would succeed, given infos in place of tensors."""
+        try:
+            cls._planned(*args, device_info=device_info, **options)
+        except ConfigurationError as error:
+            return Status(str(error))
+        return Status()
+
+    @classmethod
+    def _planned(
+        cls: type[F], *args: Any, device_info: DeviceInfo | None = None, **options: Any
+    ) -> F:
         stand_ins: dict[TensorInfo, CLTensor] = {}
 
         def stand_in(value: object) -> object:
@@ -63,11 +73,8 @@ class Function:
             return CLTensor(value.info) if isinstance(value, CLTensor) else value
 
         function = cls.planned_for(device_info or CLScheduler.default().device_info)
-        try:
-            function.configure(*map(stand_in, args), **{k: stand_in(v) for k, v in options.items()})
-        except ConfigurationError as error:
-            return Status(str(error))
-        return Status()
+        function.configure(*map(stand_in, args), **{k: stand_in(v) for k, v in options.items()})
+        return function
 
     def prepare(self) -> None:
         """Compile and pack now, which the first `run` would otherwise do."""

@@ -30,6 +30,8 @@ TOLERANCES = {
     (Algorithm.SUM, DataType.F16): Tolerance(2e-6, per_term=2**-10, ceiling=1e-2),
     (Algorithm.SUM, DataType.F32): Tolerance(2e-6, per_term=2**-23, ceiling=1e-5),
     (Algorithm.SUM, DataType.F64): Tolerance(4e-15, per_term=2**-52, ceiling=2e-14),
+    (Algorithm.TRANSFORM, DataType.F32): Tolerance(1e-5),
+    (Algorithm.TRANSFORM, DataType.F64): Tolerance(2e-14),
 }
 
 # A whole network's logits, as a share of their largest magnitude, by the type that it runs in.

@@ -13,6 +13,16 @@ packing:
 im2col:
   - {vector: 8, pixels: 256}
 
+convolution:
+  - when: {type: F32, taps: [9, 25], channels: {min: 32}, outputs: {min: 32}, pixels: {min: 36}}
+    method: WINOGRAD
+
+winograd_transform:
+  - {vector: 8, vectors: 16, rows: 1}
+  - {when: {vector_width: 4}, vector: 4}
+  - {when: {vector_width: 16, columns: {min: 16}}, vector: 16}
+  - {when: {stage: filters}, vectors: 2, rows: 16}
+
 gemm:
   - variant: NATIVE
 
@@ -32,6 +42,18 @@ gemm_registers:
   # AVX-512 has 32 registers.
   - {when: {variant: NATIVE, vector_width: 16, n: {min: 64}}, vectors: 4}
   - {when: {variant: NATIVE, m: {max: 2}}, vectors: 4}
+
+gemm_lowp:
+  - when: {tensor_cores: false}
+    dot: PAIRS
+    shapes: [[5, 2], [4, 2], [3, 3], [8, 1], [2, 3], [1, 4], [1, 1]]
+    vector: 8
+    item_depth: 8192
+    quad_unroll: 2
+    block_rows: 64
+    block_columns: 1024
+    tasks_per_unit: 8
+  - {when: {tensor_cores: false, vector_width: 4}, vector: 4}
 
 depthwise:
   - {vector: 8, height: 1, width: 7, block_tiles: 16, block_vectors: 128}

@@ -17,8 +17,21 @@ im2col:
   - vector: 4
     pixels: 1 # rows of the matrix a work-item
 
-convolution: # facts: taps, channels
-  - method: IMPLICIT_GEMM # for NHWC; NCHW always takes GEMM
+# Facts: direction (forward, data or weights), type, layout, taps, stride, groups, channels and
+# outputs (of one group), and of the forward output its pixels and its shorter side.
+convolution:
+  - method: IMPLICIT_GEMM # if it applies and fits the workspace, or else the first fallback that does
+    fallbacks: [IMPLICIT_GEMM, GEMM]
+  - {when: {layout: NCHW}, method: GEMM}
+
+winograd: # facts: pixels, side
+  - tile: 2 # output pixels along each axis: 2 or 4
+  - {when: {side: {min: 7}, pixels: {min: 128}}, tile: 4}
+
+winograd_transform: # facts: stage (patches, filters or results), columns
+  - vector: 1
+    vectors: 1 # a work-item
+    rows: 1 # tiles, or input channels of the filters, a work-item
 
 # Facts of the gemm sections: m, n, k, outputs_per_unit, type, sums, loader, constant_b.
 gemm:
@@ -57,6 +70,24 @@ gemm_tiled:
   - {when: {n: {max: 32}}, rows: 128, columns: 32}
   - {when: {outputs_per_unit: {max: 3072}}, rows: 32, columns: 32, depth: 32, slices: 4}
   - {when: {m: {max: 4}}, rows: 4, columns: 16, depth: 128, item_rows: 4, item_vectors: 1, slices: 32}
+
+gemm_lowp: # also: tensor_cores, dp4a
+  - dot: PORTABLE # the form of dot.h
+    shapes: [[4, 1], [2, 1], [1, 1]] # a work-item's [rows, vectors] on offer; the cheapest is taken
+    vector: 4
+    item_depth: 16 # the most values of a row that a work-item stages at a time
+    quad_unroll: 4 # quads in one pass of the inner loop
+    step_unroll: 1 # stagings in one pass of the outer loop
+    block_rows: 1 # the most tiles that a work-item computes, down and across
+    block_columns: 1
+    tasks_per_unit: 1 # blocks shrink until each compute unit has this many
+  - {when: {dp4a: true}, dot: DP4A, vector: 8}
+  - when: {tensor_cores: true}
+    dot: MMA
+    shapes: [[4, 1], [2, 1]]
+    vector: 8
+    step_unroll: 2
+  - {when: {tensor_cores: true, k: [16, 24, 27, 32, 64]}, block_columns: 16, tasks_per_unit: 64}
 
 # Facts: kind, type, k, n, taps, pixels_per_unit, flops_per_unit.
 fused_block:

@@ -1,6 +1,10 @@
 # NVIDIA GPUs, timed on an H100.
 based_on: generic
 
+convolution:
+  - when: {type: F32, taps: [9, 25], channels: {min: 32}, outputs: {min: 32}, pixels: {min: 1024}}
+    method: WINOGRAD
+
 gemm:
   - {when: {m: {min: 16}}, variant: TENSOR_CORE} # TILED where the type or the device rules it out
 

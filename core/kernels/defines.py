@@ -4,7 +4,7 @@ from weftcl.core.activation_info import Activations, activation_chain
 from weftcl.core.addressing import planes_of
 from weftcl.core.data_types import DataType
 from weftcl.core.launch import Define, real_literal
-from weftcl.core.shapes import SlidingWindow, arithmetic_type
+from weftcl.core.shapes import Slide, SlidingWindow, arithmetic_type
 from weftcl.core.tensor_info import TensorInfo
 
 
@@ -31,7 +31,7 @@ def activation_defines(act_info: Activations, data_type: DataType) -> dict[str, 
 def sliding_defines(geometry: SlidingWindow, src: TensorInfo) -> dict[str, Define]:
     """For sliding.h."""
     defines: dict[str, Define] = {"IMAGE": planes_of(src), "CHANNELS": geometry.channels}
-    for axis, slide in (("Y", geometry.y), ("X", geometry.x)):
+    for axis, slide in (("Z", geometry.z or Slide(1, 1)), ("Y", geometry.y), ("X", geometry.x)):
         defines |= {
             f"IN_{axis}": slide.extent,
             f"OUT_{axis}": slide.outputs,

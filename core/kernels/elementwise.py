@@ -118,11 +118,3 @@ class CopyKernel(ElementwiseKernel):
 
     def __init__(self, device: DeviceInfo, src: Operand, dst: Operand, label: str = "copy") -> None:
         super().__init__(device, label, "x0", [src], dst)
-
-
-class Col2ImKernel(CopyKernel):
-    """Turns a product's rows, one per pixel, back into the planes of an NCHW image."""
-
-    def __init__(self, device: DeviceInfo, columns: TensorInfo, dst: TensorInfo) -> None:
-        planes = Operand(columns, lambda walk: walk.permute((0, 3, 1, 2)))
-        super().__init__(device, planes, Operand(dst), "col2im")

@@ -76,7 +76,7 @@ class CLDeconvolutionLayer(Function):
 
 def _slides(
     src: TensorInfo,
-    size: tuple[int, int],
+    size: tuple[int, ...],
     info: PadStrideInfo,
     dilation: Size2D,
     output_padding: tuple[int, int],

@@ -20,7 +20,7 @@ from weftcl.core.shapes import (
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function, info_of
-from weftcl.runtime.functions.convolution import add_convolution
+from weftcl.runtime.functions.convolution_methods import add_convolution
 from weftcl.runtime.tensor import CLTensor
 
 

@@ -1,11 +1,14 @@
 """Adding a matrix product to a chain: the part that every GEMM-based function shares."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from weftcl.core.data_types import DataType
+from weftcl.core.data_types import DataType, Shape
+from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError
+from weftcl.core.kernel import Kernel
 from weftcl.core.kernels.elementwise import CopyKernel, Operand
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.loaders import InterleavedLoader, Loader, MatrixLoader
@@ -29,6 +32,10 @@ from weftcl.core.kernels.gemm.tiles import (
 from weftcl.core.layer_info import GEMMVariant
 from weftcl.runtime.chain import Chain
 
+Pack = Callable[[DeviceInfo, RightSide, int], Kernel]
+"""Makes the kernel that writes a right side as panels of a given width."""
+from weftcl.runtime.functions.quantized import add_lowp_product
+
 
 def add_product(
     chain: Chain,
@@ -37,6 +44,7 @@ def add_product(
     epilogue: Epilogue,
     sums: DataType,
     variant: GEMMVariant | None = None,
+    pack: Pack = Transpose1xWKernel,
 ) -> None:
     """Choose the variant and tile, then add the packing kernels they need and the product."""
     batches, m, k = lhs.sizes
@@ -52,8 +60,11 @@ def add_product(
         loader=lhs.kind,
         constant_b=rhs.constant,
     )
+    if sums is DataType.S32:
+        add_lowp_product(chain, product, lhs, rhs, _batch_shape(lhs, rhs), epilogue, variant)
+        return
     tile = choose_tile(chain.device, product, variant)
-    panels = _panels(chain, lhs, rhs, tile)
+    panels = _panels(chain, lhs, rhs, tile, pack)
     operands = Operands(product, lhs, panels, epilogue)
     if isinstance(tile, GroupTile):
         chain.add(TiledGEMMKernel(chain.device, operands, tile))
@@ -79,12 +90,15 @@ def _add_register_product(chain: Chain, operands: Operands, tile: RegisterTile) 
     chain.add(RegisterGEMMKernel(chain.device, replace(operands, lhs=lhs), tile, zeros))
 
 
-def _panels(chain: Chain, lhs: Loader, rhs: RightSide, tile: Tile) -> Panels:
-    own = rhs.batch_shape
-    batch_shape = lhs.batch_shape if isinstance(lhs, MatrixLoader) and lhs.batch_shape else own
+def _batch_shape(lhs: Loader, rhs: RightSide) -> Shape:
+    return lhs.batch_shape if isinstance(lhs, MatrixLoader) and lhs.batch_shape else rhs.batch_shape
+
+
+def _panels(chain: Chain, lhs: Loader, rhs: RightSide, tile: Tile, pack: Pack) -> Panels:
+    own, batch_shape = rhs.batch_shape, _batch_shape(lhs, rhs)
     wants_packing = rhs.constant or tile.pack_rhs or tile.variant in INTERLEAVED_VARIANTS
     if rhs.row_major and rhs.n % tile.vector == 0 and not wants_packing:
         return Panels(rhs.info, 1, own, batch_shape)
-    kernel = Transpose1xWKernel(chain.device, rhs, tile.panel_width(rhs.n))
+    kernel = pack(chain.device, rhs, tile.panel_width(rhs.n))
     packed = chain.add_packing(kernel) if rhs.constant else chain.add(kernel)
     return Panels(packed, packed.shape[1], own, batch_shape)

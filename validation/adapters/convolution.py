@@ -6,9 +6,7 @@ import numpy as np
 
 from weftcl.core import ConvolutionMethod, DataLayout, DataType, PadStrideInfo
 from weftcl.core.activation_info import Activations
-from weftcl.core.arguments import Size2D
-from weftcl.core.shapes import SlidingWindow
-from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.arguments import Size, Size2D, member
 from weftcl.runtime import CLConvolutionLayer, CLDepthwiseConvolutionLayer
 from weftcl.runtime.functions.convolution import CLRoundingConvolution
 from weftcl.validation.adapter import Call, Input, Output, Value, operator, oracle
@@ -26,7 +24,8 @@ from weftcl.validation.adapters.options import (
 from weftcl.validation.adapters.pooling import pooling
 from weftcl.validation.case import Case
 from weftcl.validation.reference import convolution as reference
-from weftcl.validation.reference.result import Result
+from weftcl.validation.reference.result import Array, Result
+from weftcl.validation.reference.sliding import Sliding
 
 
 @operator()
@@ -46,9 +45,7 @@ def convolution(
 ) -> Call:
     """`channels` and `outputs` are those of one group."""
     geometry = Geometry(**window)
-    src = geometry.nhwc(channels * groups)
-    slide = SlidingWindow.over(TensorInfo(src), geometry.size, geometry.info, geometry.dilation)
-    result = slide.output_nhwc(outputs * groups)
+    src, result = geometry.nhwc(channels * groups), geometry.output_nhwc(outputs * groups)
     return Call(
         CLConvolutionLayer,
         src=image(case, src),
@@ -67,6 +64,16 @@ def convolution(
     )
 
 
+def may_transform(
+    method: ConvolutionMethod | None, filters: Array, sliding: Sliding, accumulate: DataType | None
+) -> bool:
+    """Whether the method given, or one that a config may choose, is held to norm bounds."""
+    if method is not None:
+        return member("method", method, ConvolutionMethod).name.startswith(("WINOGRAD", "FFT"))
+    dense_plane = sliding.stride == sliding.dilation == (1, 1)
+    return dense_plane and filters.shape[1:3] != (1, 1) and accumulate is None
+
+
 @oracle(CLConvolutionLayer)
 def _convolution(
     src: Value,
@@ -74,7 +81,7 @@ def _convolution(
     conv_info: PadStrideInfo,
     biases: Value | None = None,
     dst: Value | None = None,
-    dilation: Size2D = 1,
+    dilation: Size = 1,
     act_info: Activations = None,
     accumulate: DataType | None = None,
     alpha: float = 1,
@@ -85,7 +92,10 @@ def _convolution(
     workspace_limit: int | None = None,
 ) -> Result:
     x, filters = channels_last(src.array, src), channels_last(weights.array, src)
-    sums = reference.convolution(x, filters, sliding_of(conv_info, dilation))
+    sliding = sliding_of(conv_info, dilation, x.ndim - 2)
+    sums = reference.convolution(x, filters, sliding)
+    if may_transform(method, filters, sliding, accumulate):
+        sums = reference.through_transforms(sums, x, filters)
     result = in_layout(summed_in(sums, accumulate).scaled(alpha).plus(array_of(biases)), src)
     return activated(result.plus(array_of(dst), beta).plus(array_of(residual)), act_info)
 

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from weftcl.core import ActivationLayerInfo, DataLayout, DataType, PadStrideInfo
+from weftcl.core import ActivationLayerInfo, DataLayout, DataType, PadStrideInfo, TensorInfo
 from weftcl.core.activation_info import Activations, activation_chain
-from weftcl.core.arguments import Size2D, member, size_2d
-from weftcl.core.shapes import same_padding
+from weftcl.core.arguments import Size, member, size_nd
+from weftcl.core.layer_info import UNIT_STRIDE
+from weftcl.core.shapes import Slide, SlidingWindow, same_padding, slides_over
 from weftcl.validation.adapter import Input, Value
 from weftcl.validation.case import Case
 from weftcl.validation.reference.activation import activate
 from weftcl.validation.reference.result import Array, Result
 from weftcl.validation.reference.sliding import Sliding
 
+_SIDES = (("pad_left", "pad_right"), ("pad_top", "pad_bottom"), ("pad_front", "pad_back"))
 _PRESETS: dict[str, dict[str, Any]] = {"relu6": {"function": "clamp", "lower": 0, "upper": 6}}
 
 
@@ -37,50 +39,60 @@ class Geometry:
     """A dataset's parameters for a filter sliding over images."""
 
     batch: int = 1
+    depth: int | None = None
+    """Given for 3-D images only."""
     height: int
     width: int
-    kernel: Size2D = 1
-    stride: Size2D = 1
-    dilation: Size2D = 1
+    kernel: Size = 1
+    stride: Size = 1
+    dilation: Size = 1
     pad_top: int = 0
     pad_left: int = 0
     pad_bottom: int = 0
     pad_right: int = 0
+    pad_front: int = 0
+    pad_back: int = 0
     same: bool = False
     """Whether to derive the pads, as TensorFlow's SAME does."""
     ceil_mode: bool = False
 
     @property
-    def size(self) -> tuple[int, int]:
-        return size_2d("kernel", self.kernel)
+    def extents(self) -> tuple[int, ...]:
+        return (*filter(None, [self.depth]), self.height, self.width)
 
     @property
-    def spans(self) -> list[int]:
-        dilation = size_2d("dilation", self.dilation)
-        return [(taps - 1) * step + 1 for taps, step in zip(self.size, dilation, strict=True)]
+    def size(self) -> tuple[int, ...]:
+        return size_nd("kernel", self.kernel, len(self.extents))
 
     @property
     def info(self) -> PadStrideInfo:
-        stride_y, stride_x = size_2d("stride", self.stride)
-        top, left, bottom, right = self.pad_top, self.pad_left, self.pad_bottom, self.pad_right
-        if self.same:
-            top, bottom = same_padding(self.height, self.spans[0], stride_y)
-            left, right = same_padding(self.width, self.spans[1], stride_x)
-        pads = {"pad_top": top, "pad_left": left, "pad_bottom": bottom, "pad_right": right}
-        return PadStrideInfo(stride_x=stride_x, stride_y=stride_y, ceil_mode=self.ceil_mode, **pads)
+        strides = size_nd("stride", self.stride, len(self.extents))[::-1]
+        fields = dict(zip(("stride_x", "stride_y", "stride_z"), strides, strict=False))
+        slides = self._slides(UNIT_STRIDE)[::-1]
+        for sides, slide, stride in zip(_SIDES, slides, strides, strict=False):
+            pads = [getattr(self, side) for side in sides]
+            same = same_padding(slide.extent, slide.span, stride)
+            fields |= zip(sides, same if self.same else pads, strict=True)
+        return PadStrideInfo(ceil_mode=self.ceil_mode, **fields)
 
     def nhwc(self, channels: int) -> tuple[int, ...]:
         """The input's shape, grown if need be until the filter fits once."""
-        info = self.info
-        height = max(self.height, self.spans[0] - info.pad_top - info.pad_bottom)
-        width = max(self.width, self.spans[1] - info.pad_left - info.pad_right)
-        return self.batch, height, width, channels
+        extents = (max(s.extent, s.span - s.before - s.after) for s in self._slides(self.info))
+        return self.batch, *extents, channels
+
+    def output_nhwc(self, channels: int) -> tuple[int, ...]:
+        window = SlidingWindow.over(TensorInfo(self.nhwc(1)), self.size, self.info, self.dilation)
+        return window.output_nhwc(channels)
+
+    def _slides(self, info: PadStrideInfo) -> list[Slide]:
+        return slides_over(self.extents, self.size, info, self.dilation)
 
 
-def sliding_of(info: PadStrideInfo, dilation: Size2D) -> Sliding:
-    pads = (info.pad_top, info.pad_left, info.pad_bottom, info.pad_right)
-    stride = (info.stride_y, info.stride_x)
-    return Sliding(stride, pads, size_2d("dilation", dilation), info.ceil_mode)
+def sliding_of(info: PadStrideInfo, dilation: Size, axes: int = 2) -> Sliding:
+    begins = (info.pad_front, info.pad_top, info.pad_left)[-axes:]
+    ends = (info.pad_back, info.pad_bottom, info.pad_right)[-axes:]
+    stride = (info.stride_z, info.stride_y, info.stride_x)[-axes:]
+    return Sliding(stride, begins + ends, size_nd("dilation", dilation, axes), info.ceil_mode)
 
 
 def array_of(value: Value | None) -> Array | None:

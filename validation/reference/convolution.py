@@ -32,13 +32,28 @@ def deconvolution(x: Array, weights: Array, sliding: Sliding, extra: tuple[int, 
     return result.rearranged(lambda y: y[:, top : -bottom or None, left : -right or None])
 
 
+def through_transforms(exact: Result, x: Array, weights: Array) -> Result:
+    """`exact`, with the bound of a method whose transforms mix the pixels of a tile.
+
+    No element's own terms limit its error then, so it is held to norms: those of the filter's
+    taps, summed, times that of the image's largest pixel.
+    """
+    depth, taps = weights.shape[-1], tuple(range(1, weights.ndim - 1))
+    by_group = x.reshape(*x.shape[:-1], x.shape[-1] // depth, depth)
+    pixels = np.nan_to_num(np.linalg.norm(by_group, axis=-1)).max(taps, keepdims=True)
+    filters = np.linalg.norm(weights, axis=-1).sum(taps)
+    bound = np.repeat(pixels, len(filters) // pixels.shape[-1], axis=-1) * filters
+    magnitude = np.broadcast_to(bound, exact.value.shape)
+    return Result(exact.value, magnitude, Algorithm.TRANSFORM, exact.terms)
+
+
 def _correlate(x: Array, weights: Array, sliding: Sliding) -> Array:
-    outputs, height, width, depth = weights.shape
+    outputs, *size, depth = weights.shape
     groups = x.shape[-1] // depth
-    patches = sliding.patches(x, (height, width))
-    total = np.zeros((*patches.shape[:3], outputs))
-    for row, column in np.ndindex(height, width):
-        pixels, filters = patches[..., row, column], weights[:, row, column]
+    patches = sliding.patches(x, tuple(size))
+    total = np.zeros((*patches.shape[: x.ndim - 1], outputs))
+    for tap in np.ndindex(*size):
+        pixels, filters = patches[(..., *tap)], weights[(slice(None), *tap)]
         if depth == 1:  # A stack of 1x1 products would be far slower.
             total += np.repeat(pixels, outputs // groups, axis=-1) * filters[:, 0]
             continue

@@ -20,6 +20,8 @@ class Algorithm(IntEnum):
     """A few operations or library functions for each element."""
     SUM = 2
     """A running sum of `terms` values, and a few operations after it."""
+    TRANSFORM = 3
+    """Sums of Winograd or Fourier transforms, whose magnitude is a product of norms."""
 
 
 @dataclass(frozen=True)

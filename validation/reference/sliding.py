@@ -1,5 +1,7 @@
 """The patches under a filter that slides over images."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,24 +12,22 @@ from weftcl.validation.reference.result import Array
 
 @dataclass(frozen=True)
 class Sliding:
-    """Pairs are (height, width); pads are (top, left, bottom, right)."""
+    """Each field has an entry for every axis of the image; pads list all begins, then all ends."""
 
-    stride: tuple[int, int] = (1, 1)
-    pads: tuple[int, int, int, int] = (0, 0, 0, 0)
-    dilation: tuple[int, int] = (1, 1)
+    stride: tuple[int, ...] = (1, 1)
+    pads: tuple[int, ...] = (0, 0, 0, 0)
+    dilation: tuple[int, ...] = (1, 1)
     ceil_mode: bool = False
 
     def patches(
         self, x: Array, size: tuple[int, ...], *, fill: float = 0, beyond: float = 0
     ) -> Array:
-        """(batch, height, width, channels, *size). Taps in the pads hold `fill`, and those that
+        """(batch, *output pixels, channels, *size). Taps in the pads hold `fill`, and those that
         `ceil_mode` puts past the pads hold `beyond`."""
-        top, left, bottom, right = self.pads
-        image_ends = (top + x.shape[1], left + x.shape[2])
-        slack_y, slack_x = (stride - 1 if self.ceil_mode else 0 for stride in self.stride)
-        x = _padded(
-            _padded(x, (top, bottom), (left, right), fill), (0, slack_y), (0, slack_x), beyond
-        )
+        begins, ends = self.pads[: len(size)], self.pads[len(size) :]
+        image_ends = np.add(begins, x.shape[1:-1])
+        slack = [(0, stride - 1 if self.ceil_mode else 0) for stride in self.stride]
+        x = _padded(_padded(x, zip(begins, ends, strict=True), fill), slack, beyond)
         for axis, taps in enumerate(size):
             stride, dilation = self.stride[axis], self.dilation[axis]
             span = (taps - 1) * dilation + 1
@@ -38,6 +38,11 @@ class Sliding:
             x = sliding_window_view(x, span, axis + 1)[chosen][..., ::dilation]
         return x
 
+    def positions(self, extents: tuple[int, ...], size: tuple[int, ...]) -> Array:
+        """(output pixel, tap): the flat position in the image that is read, or -1 for padding."""
+        numbers = np.arange(math.prod(extents)).reshape(1, *extents, 1)
+        return self.patches(numbers, size, fill=-1, beyond=-1).reshape(-1, math.prod(size))
 
-def _padded(x: Array, rows: tuple[int, int], columns: tuple[int, int], value: float) -> Array:
-    return np.pad(x, ((0, 0), rows, columns, (0, 0)), constant_values=value)
+
+def _padded(x: Array, sides: Iterable[tuple[int, int]], value: float) -> Array:
+    return np.pad(x, ((0, 0), *sides, (0, 0)), constant_values=value)

@@ -133,9 +133,7 @@ class ImageLoader(Loader):
 
     @property
     def zero_run(self) -> int:
-        slides = (self.geometry.y, self.geometry.x)
-        padded = any(slide.before or slide.overhang(slide.outputs) for slide in slides)
-        return self._depth if padded else 0
+        return self._depth if self.geometry.reads_padding else 0
 
     def _own_defines(self, width: int) -> dict[str, Define]:
         return {

@@ -38,7 +38,7 @@ class PackPanelsKernel(Kernel):
     def arguments(self) -> list[Argument]:
         src = self._operand.info
         batches, lines, depths = self._operand.walks()
-        walks = (replace(batches, offset=src.offset), lines, depths)
+        walks = (replace(batches, offset=src.offset + batches.offset), lines, depths)
         encoded = (walk.encode() for walk in walks)
         return [src, *encoded, self.output, planes_of(self.output), self._sizes]
 

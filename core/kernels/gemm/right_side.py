@@ -1,7 +1,7 @@
 """The right side of a GEMM: as the caller has it, and as a kernel reads it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from weftcl.core.addressing import Walk, planes_of, rows_aligned
 from weftcl.core.data_types import Shape
@@ -36,11 +36,15 @@ class RightSide:
         """Weights whose first axis counts outputs, in groups: OHWI, OIHW or (outputs, inputs)."""
         return cls(weights, lambda walk: walk.split(0, groups), batch_axes=1)
 
+    def rearranged(self, arrange: Callable[[Walk], Walk]) -> "RightSide":
+        return replace(self, arrange=lambda walk: arrange(self.arrange(walk)))
+
     def walks(self) -> tuple[Walk, Walk, Walk]:
         """From the tensor's first element to a batch, on to a column, and on to a row."""
         walk, n_axis = self.arrange(Walk.of(self.info)), self.batch_axes
         k_axis = n_axis + self.column_axes
-        return walk.axes(0, n_axis), walk.axes(n_axis, k_axis), walk.axes(k_axis, None)
+        batches = replace(walk.axes(0, n_axis), offset=walk.offset - self.info.offset)
+        return batches, walk.axes(n_axis, k_axis), walk.axes(k_axis, None)
 
     @property
     def batch_shape(self) -> Shape:
