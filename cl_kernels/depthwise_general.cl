@@ -18,22 +18,22 @@ INLINE Stored load_inputs(INPUT(T) pixel, int c) {
     return (Stored)(JOIN(LANES_, VEC)(SOURCE_OF, 0, pixel, c, OUT_CHANNELS - 1));
 }
 
-INLINE sum_vec filter_at(INPUT(T) src, INPUT(T) weights, Corner at, int c, int count) {
+INLINE sum_vec filter_at(INPUT(T) src, INPUT(WEIGHTS_T) weights, Corner at, int c, int count) {
     sum_vec sums = 0;
     for (int fy = 0; fy < FILTER_Y; fy++) {
         for (int fx = 0; fx < FILTER_X; fx++) {
             const int y = at.y + fy * DILATION_Y, x = at.x + fx * DILATION_X;
             if (!has_row(y) || !(HALO || has_column(x)))
                 continue;
-            INPUT(T) tap = weights + row_in_plane(WEIGHTS, fy, fx) + c;
-            sums += AS_FACTOR(T, load_inputs(src + pixel_nhwc(at.image, y, x), c)) *
-                    AS_FACTOR(T, LOAD_SOME_BITS(T, tap, count, ALIGNED));
+            INPUT(WEIGHTS_T) tap = weights + row_in_plane(WEIGHTS, fy, fx) + c;
+            sums += AS_INPUT(load_inputs(src + pixel_nhwc(at.image, y, x), c)) *
+                    LOAD_WEIGHTS(tap, count);
         }
     }
     return sums;
 }
 
-kernel void depthwise_general(INPUT(T) src, INPUT(T) weights, EPILOGUE_PARAMS) {
+kernel void depthwise_general(INPUT(T) src, INPUT(WEIGHTS_T) weights, EPILOGUE_PARAMS) {
     if (!in_window(WINDOW, get_global_id(0)))
         return;
     const int4 block = window_step(WINDOW, get_global_id(0));
@@ -44,7 +44,7 @@ kernel void depthwise_general(INPUT(T) src, INPUT(T) weights, EPILOGUE_PARAMS) {
         for (int c = block.x * BLOCK_C; c < c_end; c += VEC) {
             const int count = LANES_BEFORE(OUT_CHANNELS, c);
             finish(dst + row_in_plane(DST, block.z, x) + c, filter_at(src, weights, at, c, count),
-                   LOAD_BIAS(c, 1, count), LANES_BEFORE(STORED_COLUMNS, c));
+                   LOAD_BIAS(c, 1, count), LOAD_SCALES(c, count), LANES_BEFORE(STORED_COLUMNS, c));
         }
     }
 }

@@ -63,7 +63,7 @@ kernel void depthwise_nchw(INPUT(T) src, INPUT(T) weights, EPILOGUE_PARAMS) {
     for (int y = block.y * BLOCK_Y; y < y_end; y++) {
         UNROLL_BY(1) for (int x = block.x * BLOCK_X; x < x_end; x += VEC) {
             finish(dst + row_in_plane(DST, block.z, y) + x, filter_at(src, weights, image, c, y, x),
-                   offsets, LANES_BEFORE(STORED_COLUMNS, x));
+                   offsets, (vec)1, LANES_BEFORE(STORED_COLUMNS, x));
         }
     }
 }

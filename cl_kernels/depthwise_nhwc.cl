@@ -32,7 +32,7 @@ INLINE bool inside(int position, const int i, const int pad, const int last_star
 #define LAST_Y0 ((OUT_Y - 1) / TILE_Y * TILE_Y * STRIDE_Y - PAD_Y)
 #define LAST_X0 ((OUT_X - 1) / TILE_X * TILE_X * STRIDE_X - PAD_X)
 
-INLINE void compute_tile(INPUT(T) src, INPUT(T) weights, EPILOGUE_PARAMS, int image, int out_y,
+INLINE void compute_tile(INPUT(T) src, INPUT(WEIGHTS_T) weights, EPILOGUE_PARAMS, int image, int out_y,
                          int out_x, index_t c) {
     const int y0 = out_y * STRIDE_Y - PAD_Y, x0 = out_x * STRIDE_X - PAD_X;
     const int count = LANES_BEFORE(CHANNELS, c);
@@ -50,15 +50,15 @@ INLINE void compute_tile(INPUT(T) src, INPUT(T) weights, EPILOGUE_PARAMS, int im
             INPUT(T) pixel = src + (pixel_nhwc(0, y, x) - pixel_nhwc(0, 0, 0));
             line[x] = 0;
             if (HALO || inside(x0 + x, x, PAD_X, LAST_X0, IN_X))
-                line[x] = AS_FACTOR(T, LOAD_SOME_BITS(T, pixel, LANES_BEFORE(READ_C, c), ALIGNED));
+                line[x] = AS_INPUT(LOAD_SOME_BITS(T, pixel, LANES_BEFORE(READ_C, c), ALIGNED));
         }
         UNROLL for (int i = 0; i < TILE_Y; i++) {
             const int fy = y - i * STRIDE_Y;
             UNROLL for (int fx = 0; fx < FILTER_X; fx++) {
                 if (fy < 0 || fy >= FILTER_Y)
                     continue;
-                INPUT(T) tap = weights + row_in_plane(WEIGHTS, fy, fx) + c;
-                const sum_vec weight = AS_FACTOR(T, LOAD_SOME_BITS(T, tap, count, ALIGNED));
+                INPUT(WEIGHTS_T) tap = weights + row_in_plane(WEIGHTS, fy, fx) + c;
+                const sum_vec weight = LOAD_WEIGHTS(tap, count);
                 UNROLL for (int j = 0; j < TILE_X; j++) {
                     sums[i][j] += line[j * STRIDE_X + fx] * weight;
                 }
@@ -66,16 +66,16 @@ INLINE void compute_tile(INPUT(T) src, INPUT(T) weights, EPILOGUE_PARAMS, int im
         }
     }
 
-    const vec offsets = LOAD_BIAS(c, 1, count);
+    const vec offsets = LOAD_BIAS(c, 1, count), factors = LOAD_SCALES(c, count);
     UNROLL for (int i = 0; i < TILE_Y * TILE_X; i++) {
         const int y = out_y + i / TILE_X, x = out_x + i % TILE_X;
         if ((OUT_Y % TILE_Y == 0 || y < OUT_Y) && (OUT_X % TILE_X == 0 || x < OUT_X))
             finish(dst + row_in_plane(DST, (index_t)image * OUT_Y + y, x) + c,
-                   sums[i / TILE_X][i % TILE_X], offsets, LANES_BEFORE(STORED_COLUMNS, c));
+                   sums[i / TILE_X][i % TILE_X], offsets, factors, LANES_BEFORE(STORED_COLUMNS, c));
     }
 }
 
-kernel void depthwise_nhwc(INPUT(T) src, INPUT(T) weights, EPILOGUE_PARAMS) {
+kernel void depthwise_nhwc(INPUT(T) src, INPUT(WEIGHTS_T) weights, EPILOGUE_PARAMS) {
     if (!in_window(WINDOW, get_global_id(0)))
         return;
     const int4 block = window_step(WINDOW, get_global_id(0));

@@ -6,44 +6,20 @@
 //   DEPTHWISE                its weights' Planes; with DEPTHWISE_BIAS and DEPTHWISE_ACTIVATION(x)
 //   STRIP                    the neighbouring pixels that one work-item filters; divides TILE_X
 //   EXPAND                   present if a pointwise layer comes first: the Planes of its
-//                            (CHANNELS, K) weights; with EXPAND_BIAS, EXPAND_ACTIVATION(x), and
+//                            weights; with EXPAND_BIAS, EXPAND_ACTIVATION(x), and
 //                            EXPAND_M, the pixels of a work-item
 // A bias is given by its offset, and is absent if that is negative.
 
 #include "activations.h"
+#include "fused_product.h"
 #include "sliding.h"
 
 #define PIXELS (TILE_Y * TILE_X)
 #define PATCH_Y ((TILE_Y - 1) * STRIDE_Y + FILTER_Y)
 #define PATCH_X ((TILE_X - 1) * STRIDE_X + FILTER_X)
-// An odd stride puts successive rows in different banks.
-#define LEFT_STRIDE (K / VEC | 1)
 
 #define SHARE_OUT(job, jobs) for (uint job = get_local_id(0); job < (jobs); job += GROUP_SIZE)
 #define BIAS_AT(bias, offset, c) ((offset) < 0 ? (vec)0 : LOAD(T, bias + (offset) + (c), ALIGNED))
-
-// A work-item's `count` rows, spread evenly from `first` over the `rows` of a local matrix, times
-// one vector of columns of the weights, over `depth` vectors of k.
-INLINE void multiply_rows(vec *sums, const int count, const local vec *matrix, uint first,
-                          const uint rows, const int stride, INPUT(T) weights, const int step,
-                          int depth) {
-    UNROLL for (int i = 0; i < count; i++) {
-        sums[i] = 0;
-    }
-    UNROLL_BY(4) for (int k = 0; k < depth; k++) {
-        vec b[VEC];
-        UNROLL for (int d = 0; d < VEC; d++) {
-            b[d] = LOAD(T, weights + (k * VEC + d) * step, ALIGNED);
-        }
-        UNROLL for (int i = 0; i < count; i++) {
-            const uint row = first + i * CEIL_DIV(rows, count);
-            const Lanes a = {matrix[(rows % count == 0 ? row : min(row, rows - 1)) * stride + k]};
-            UNROLL for (int d = 0; d < VEC; d++) {
-                sums[i] += a.lane[d] * b[d];
-            }
-        }
-    }
-}
 
 #if AVERAGES
 #  define LEFT_PARAMS INPUT(T) src
@@ -51,7 +27,7 @@ INLINE void multiply_rows(vec *sums, const int count, const local vec *matrix, u
 #  define PATCH_SIZE 0
 #  define EXPANDED_SIZE 0
 
-INLINE void make_left(local vec *left, local vec *scratch, LEFT_PARAMS, Corner tile) {
+INLINE void make_left(local Cell *left, local Cell *scratch, LEFT_PARAMS, Corner tile) {
     SHARE_OUT(c, K / VEC) {
         vec total = 0;
         UNROLL_BY(8) for (int y = 0; y < IN_Y; y++) {
@@ -61,7 +37,7 @@ INLINE void make_left(local vec *left, local vec *scratch, LEFT_PARAMS, Corner t
             }
             total += line;
         }
-        left[c] = total / (real)(IN_Y * IN_X);
+        left[c] = TO_CELL(total / (real)(IN_Y * IN_X));
     }
 }
 #else
@@ -85,33 +61,36 @@ INLINE vec load_pixel(INPUT(T) src, Corner at, uint c) {
         INPUT(T)                                                                                   \
         src, INPUT(T) filters, INPUT(T) filter_bias, INPUT(T) expansion, INPUT(T) expansion_bias
 #    define LEFT_ARGS src, filters, filter_bias, expansion, expansion_bias
-#    define PATCH_STRIDE (CHANNELS / VEC | 1)
-#    define PATCH_SIZE (PATCH_Y * PATCH_X * PATCH_STRIDE)
-#    define EXPANDED_SIZE (PATCH_Y * PATCH_X * K / VEC)
-#    define FILTER_INPUT(y, x, c) expanded[((y) * PATCH_X + (x)) * (K / VEC) + (c)]
+#    define PATCH_SIZE (PATCH_Y * PATCH_X * READ_STRIDE(CHANNELS))
+#    define EXPANDED_SIZE (PATCH_Y * PATCH_X * WRITE_STRIDE(K))
+#    define FILTER_INPUT(y, x, c) FROM_CELL(expanded[((y) * PATCH_X + (x)) * WRITE_STRIDE(K) + (c)])
 
 // The first pointwise layer over the tile's whole patch, so neighbouring tiles repeat its rim.
-INLINE void expand(local vec *expanded, local vec *patch, LEFT_PARAMS, Corner tile) {
-    const uint pixels = PATCH_Y * PATCH_X, team = CEIL_DIV(pixels, EXPAND_M);
-    SHARE_OUT(job, pixels * (CHANNELS / VEC)) {
-        const uint c = job % (CHANNELS / VEC), pixel = job / (CHANNELS / VEC);
-        patch[pixel * PATCH_STRIDE + c] =
-            load_pixel(src, in_patch(tile, pixel / PATCH_X, pixel % PATCH_X), c);
+INLINE void expand(local Cell *expanded, local Cell *patch, LEFT_PARAMS, Corner tile) {
+    const Product product = {PATCH_Y * PATCH_X, EXPAND_M, K, CHANNELS, 1};
+    SHARE_OUT(index, product.rows * (CHANNELS / VEC)) {
+        const uint c = index % (CHANNELS / VEC), pixel = index / (CHANNELS / VEC);
+        patch[pixel * READ_STRIDE(CHANNELS) + c] =
+            TO_CELL(load_pixel(src, in_patch(tile, pixel / PATCH_X, pixel % PATCH_X), c));
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    SHARE_OUT(job, team * (K / VEC)) {
-        const uint c = job % (K / VEC), first = job / (K / VEC);
-        const vec bias = BIAS_AT(expansion_bias, EXPAND_BIAS, c * VEC);
+    const bool all_inside =
+        in_image(in_patch(tile, 0, 0)) && in_image(in_patch(tile, PATCH_Y - 1, PATCH_X - 1));
+    SHARE_OUT(index, jobs_of(product)) {
+        const Job job = job_at(product, index);
         vec sums[EXPAND_M];
-        multiply_rows(sums, EXPAND_M, patch, first, pixels, PATCH_STRIDE,
-                      expansion + EXPAND.s0 + c * VEC, EXPAND.s1, CHANNELS / VEC);
         UNROLL for (int i = 0; i < EXPAND_M; i++) {
-            const uint pixel = first + i * team;
+            sums[i] = BIAS_AT(expansion_bias, EXPAND_BIAS, min(job.column, (uint)(K - VEC)));
+        }
+        multiply(sums, product, job, patch, expansion, EXPAND, 0, K);
+        UNROLL for (int i = 0; i < EXPAND_M; i++) {
+            const uint pixel = job.row + i * job.row_step;
             // The depthwise layer pads with zeros, not with the expansion of zeros.
-            const bool inside = in_image(in_patch(tile, pixel / PATCH_X, pixel % PATCH_X));
-            if (pixels % EXPAND_M == 0 || pixel < pixels)
-                expanded[pixel * (K / VEC) + c] =
-                    inside ? EXPAND_ACTIVATION(sums[i] + bias) : (vec)0;
+            Cell cell = TO_CELL(EXPAND_ACTIVATION(sums[i]));
+            if (!all_inside && !in_image(in_patch(tile, pixel / PATCH_X, pixel % PATCH_X)))
+                cell = 0;
+            if (pixel < product.rows)
+                expanded[pixel * WRITE_STRIDE(K) + job.column / VEC] = cell;
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -126,7 +105,7 @@ INLINE void expand(local vec *expanded, local vec *patch, LEFT_PARAMS, Corner ti
 
 #  define STRIP_INPUTS ((STRIP - 1) * STRIDE_X + FILTER_X)
 
-INLINE void make_left(local vec *left, local vec *expanded, LEFT_PARAMS, Corner tile) {
+INLINE void make_left(local Cell *left, local Cell *expanded, LEFT_PARAMS, Corner tile) {
 #  ifdef EXPAND
     expand(expanded, left, LEFT_ARGS, tile);
 #  endif
@@ -151,7 +130,7 @@ INLINE void make_left(local vec *left, local vec *expanded, LEFT_PARAMS, Corner 
             }
         }
         UNROLL for (int i = 0; i < STRIP; i++) {
-            left[(first + i) * LEFT_STRIDE + c] = DEPTHWISE_ACTIVATION(sums[i]);
+            left[(first + i) * READ_STRIDE(K) + c] = TO_CELL(DEPTHWISE_ACTIVATION(sums[i]));
         }
     }
 }

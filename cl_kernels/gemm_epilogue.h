@@ -1,19 +1,33 @@
 // What every GEMM variant does with a vector of finished sums:
 //
-//     dst = ACTIVATION(ALPHA * sums + bias + BETA * addend)
+//     dst = ACTIVATION(ALPHA * scales * sums + bias + BETA * addend)
+//
+// To requantise, the scales map sums to steps, ACTIVATION adds the zero point, and the store
+// rounds and saturates.
 //
 // Defines:
 //   DST, DST_T       the output's Planes and type. Its rows run on across padded planes (GEMM3D).
 //   GROUPED          1 if batches lie side by side in the output's rows, 0 if one after another
 //   STORED_N         N, or more if the output has padding for a whole last vector
+//   SCALES_OFFSET    present if there are scales, one value a column
 //   BIAS_OFFSET      present if there is a bias, one value a column
 //   ADDEND_ROWS      present if there is an addend: a Walk to each row, whose elements are
 //                    ADDEND_STEP apart. A beta of 0 has none, so it reads nothing.
 //   ADDEND_IS_DST    1 if the addend is the output's old value
 
-#include "activations.h"
 #include "addressing.h"
+#include "vectors.h"
+#if FLOATING
+#  include "activations.h"
+#endif
 
+#ifdef SCALES_OFFSET
+#  define SCALES_PARAM INPUT(T) scales,
+#  define SCALES_ARG scales,
+#else
+#  define SCALES_PARAM
+#  define SCALES_ARG
+#endif
 #ifdef BIAS_OFFSET
 #  define BIAS_PARAM INPUT(T) bias,
 #  define BIAS_ARG bias,
@@ -30,8 +44,8 @@
 #  define ADDEND_ARG
 #  define ADDEND dst
 #endif
-#define EPILOGUE_PARAMS BIAS_PARAM ADDEND_PARAM OUTPUT(DST_T) dst
-#define EPILOGUE_ARGS BIAS_ARG ADDEND_ARG dst
+#define EPILOGUE_PARAMS SCALES_PARAM BIAS_PARAM ADDEND_PARAM OUTPUT(DST_T) dst
+#define EPILOGUE_ARGS SCALES_ARG BIAS_ARG ADDEND_ARG dst
 
 // Finishes columns n to n + VEC of row m. The caller has checked that m < M and n < N.
 INLINE void finish(EPILOGUE_PARAMS, vec sums, int batch, int m, int n) {
@@ -40,6 +54,9 @@ INLINE void finish(EPILOGUE_PARAMS, vec sums, int batch, int m, int n) {
     const int count = LANES_BEFORE(N, n);
 
     vec result = ALPHA * sums;
+#ifdef SCALES_OFFSET
+    result *= LOAD_SOME(T, scales + SCALES_OFFSET + column, count, SCALES_ALIGNED);
+#endif
 #ifdef BIAS_OFFSET
     result += LOAD_SOME(T, bias + BIAS_OFFSET + column, count, BIAS_ALIGNED);
 #endif

@@ -7,9 +7,21 @@
 #define LEFT_SHARE CEIL_DIV(TILE_M *TILE_K / VEC, GROUP_SIZE)
 #define RIGHT_SHARE CEIL_DIV(TILE_K *TILE_N / VEC, GROUP_SIZE)
 
+// Whether every chunk of the left side is one vector of neighbours. If not, as in a first layer
+// with three channels, it is gathered. Neighbouring work-items then take neighbouring rows, and a
+// short loop over K unrolls, so that each element's place in the filter is a constant.
+#define LHS_IN_CHUNKS (LHS_STEP == 1 && LHS_RUN % VEC == 0)
+#if !LHS_IN_CHUNKS && LHS_TAPS > 1 && K <= 192
+#  define K_LOOP UNROLL
+#else
+#  define K_LOOP UNROLL_BY(1)
+#endif
+
 // The (vector, row) within its tile of a work-item's i-th chunk. The row may be past the last.
 INLINE int2 left_chunk(uint item, int i) {
     const uint chunk = item + i * GROUP_SIZE;
+    if (!LHS_IN_CHUNKS && TILE_M % GROUP_SIZE == 0)
+        return (int2)(i * GROUP_SIZE / TILE_M, item + i * GROUP_SIZE % TILE_M);
     return (int2)(chunk % (TILE_K / VEC), chunk / (TILE_K / VEC));
 }
 
@@ -49,8 +61,6 @@ INLINE index_t lhs_element(Row row, uint k) {
     return is_zero ? IN_PADDING : start + (index_t)(LHS_TAPS == 1 ? k : k % LHS_RUN) * LHS_STEP;
 }
 
-// Whether every chunk of the left side is one vector of neighbours.
-#define LHS_IN_CHUNKS (LHS_STEP == 1 && LHS_RUN % VEC == 0)
 #define LHS_MAY_BE_ZERO (LHS_HAS_PADDING || K % TILE_K != 0)
 
 INLINE Stored left_chunk_at(INPUT(LHS_T) lhs, Row row, int k) {

@@ -38,6 +38,9 @@
 #define PIECE_STRIDE (PIECE_N + 8)
 #define PIECE_FLOATS (16 * PIECE_STRIDE)
 
+// Small weights stay in L1 for the next work-group, which also spares L2 a crowd on a few lines.
+#define SMALL_RHS (K * N <= 16384)
+
 INLINE uint swizzled(uint row, uint chunk) {
     return row * ROW_BYTES + (chunk ^ row % 8) * 16;
 }
@@ -47,7 +50,7 @@ INLINE uint right_offset(uint k, uint chunk) {
 }
 
 INLINE void start_stage(local uchar *stage, INPUT(LHS_T) lhs, INPUT(T) rhs, const Sources *sources,
-                        uint item, int k0) {
+                        uint item, int n0, int k0) {
     UNROLL for (int i = 0; i < LEFT_SHARE; i++) {
         const int2 at = left_chunk(item, i);
         if (!IN_LEFT_TILE(at) || (USED_K < TILE_K && at.x * VEC >= USED_K))
@@ -56,20 +59,22 @@ INLINE void start_stage(local uchar *stage, INPUT(LHS_T) lhs, INPUT(T) rhs, cons
         if (LHS_IN_CHUNKS && LHS_ALIGNED && !LHS_CONVERTS) {
             const index_t from = lhs_element(sources->left[i], k0 + at.x * VEC);
             const bool valid = !LHS_MAY_BE_ZERO || from != IN_PADDING;
-            copy_async(shared_address(to), lhs + (valid ? from : 0), valid);
+            copy_async(shared_address(to), lhs + (valid ? from : 0), valid, false);
         } else {
             *(local Stored *)to = left_chunk_at(lhs, sources->left[i], k0 + at.x * VEC);
         }
     }
     UNROLL for (int i = 0; i < RIGHT_SHARE; i++) {
         const int2 at = right_chunk(item, i);
-        if (!IN_RIGHT_TILE(at) || (USED_K < TILE_K && at.y >= USED_K))
+        // Columns past N may keep garbage, as their sums are never stored.
+        if (!IN_RIGHT_TILE(at) || (USED_K < TILE_K && at.y >= USED_K) ||
+            (N % TILE_N != 0 && n0 + at.x * VEC >= N))
             continue;
         local uchar *to = stage + right_offset(at.y, at.x);
         const bool valid = K % TILE_K == 0 || k0 + at.y < K;
         INPUT(T) from = rhs + sources->right[i] + (valid ? (k0 + at.y) * RHS_STEP : 0);
         if (RHS_ALIGNED)
-            copy_async(shared_address(to), from, valid);
+            copy_async(shared_address(to), from, valid, SMALL_RHS);
         else
             *(local Stored *)to = valid ? VLOAD(from) : (Stored)0;
     }
@@ -142,7 +147,7 @@ gemm_tensor_core(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
     const Sources sources = sources_of(batch, m0, n0, item);
     UNROLL for (int t = 0; t < AHEAD; t++) {
         if (t < K_TILES)
-            start_stage(ring + t * STAGE_BYTES, lhs, rhs, &sources, item, t * TILE_K);
+            start_stage(ring + t * STAGE_BYTES, lhs, rhs, &sources, item, n0, t * TILE_K);
         commit_copies();
     }
     float sums[SLABS][WARP_N / 2];
@@ -150,7 +155,7 @@ gemm_tensor_core(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
         sums[i / (WARP_N / 2)][i % (WARP_N / 2)] = 0;
     }
 
-    UNROLL_BY(1) for (uint t = 0; t < K_TILES; t++) {
+    K_LOOP for (uint t = 0; t < K_TILES; t++) {
         AWAIT_COPIES(AHEAD - 1);
         if (WARPGROUPS)
             publish_tiles();
@@ -160,7 +165,7 @@ gemm_tensor_core(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
             multiply(sums, shared_address(ring) + t % STAGES * STAGE_BYTES, warp, lane);
         const uint next = t + AHEAD;
         if (next < K_TILES)
-            start_stage(ring + next % STAGES * STAGE_BYTES, lhs, rhs, &sources, item,
+            start_stage(ring + next % STAGES * STAGE_BYTES, lhs, rhs, &sources, item, n0,
                         next * TILE_K);
         commit_copies();
         if (WARPGROUPS)

@@ -89,12 +89,7 @@ gemm_tiled(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
     const int4 tile = window_step(WINDOW, get_group_id(0));
     const int batch = tile.z, m0 = tile.y * TILE_M, n0 = tile.x * TILE_N;
     const uint item = get_local_id(0) % GROUP_SIZE;
-#ifdef WARP_X
-    const int x = item % WARP_X + item / 32 % (TEAM_N / WARP_X) * WARP_X;
-    const int y = item % 32 / WARP_X + item / 32 / (TEAM_N / WARP_X) * (32 / WARP_X), slice = 0;
-#else
     const int x = item % TEAM_N, y = item / TEAM_N % TEAM_M, slice = item / (TEAM_N * TEAM_M);
-#endif
 
     sum_vec sums[ITEM_M][ITEM_VECS];
     UNROLL for (int i = 0; i < ITEM_M * ITEM_VECS; i++) {
@@ -104,7 +99,7 @@ gemm_tiled(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
     const Sources sources = sources_of(batch, m0, n0, item);
     Fetched fetched;
     fetch(&fetched, lhs, rhs, &sources, item, 0);
-    UNROLL_BY(1) for (int k = 0, turn = 0; k < K; k += TILE_K, turn ^= 1) {
+    K_LOOP for (int k = 0, turn = 0; k < K; k += TILE_K, turn ^= 1) {
         local sum_vec *stage = shared + turn * STAGE_SIZE;
         stash(stage, &fetched, item);
         barrier(CLK_LOCAL_MEM_FENCE);

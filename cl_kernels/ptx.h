@@ -14,9 +14,13 @@ INLINE void sync_warp(void) {
 }
 
 // Starts a copy of 16 bytes to local memory, or of zeros if not `valid`.
-INLINE void copy_async(uint to, const global void *from, bool valid) {
-    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                     "r"(valid ? 16 : 0));
+INLINE void copy_async(uint to, const global void *from, bool valid, const bool through_l1) {
+    if (through_l1)
+        __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                         "r"(valid ? 16 : 0));
+    else
+        __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                         "r"(valid ? 16 : 0));
 }
 
 INLINE void commit_copies(void) {
@@ -41,6 +45,34 @@ INLINE void mma_16x8(float *sums, const uint a[4], const uint b[2]) {
                      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                      : SUMS_4(sums, 0)
                      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
+// sum += four unsigned bytes of `a` times four signed bytes of `b`.
+INLINE int dp4a(uint a, int b, int sum) {
+    __asm__("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+
+// A warp's 16x8 sums += (16x32) (32x8), for bytes as in dp4a. A lane has two words of an upper and
+// a lower row, and two sums of each, which it keeps four apart.
+INLINE void mma_16x8_bytes(int *upper, int *lower, const uint *a_upper, const uint *a_lower, int b0,
+                           int b1) {
+    __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 "
+                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+r"(upper[0]), "+r"(upper[4]), "+r"(lower[0]), "+r"(lower[4])
+                     : "r"(a_upper[0]), "r"(a_lower[0]), "r"(a_upper[1]), "r"(a_lower[1]), "r"(b0),
+                       "r"(b1));
+}
+
+INLINE int sum_of_four_lanes(int own) {
+    UNROLL for (int distance = 1; distance < 4; distance *= 2) {
+        int other;
+        __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;"
+                         : "=r"(other)
+                         : "r"(own), "r"(distance));
+        own += other;
+    }
+    return own;
 }
 
 // Hopper's warpgroup instructions, in which four warps multiply straight from local memory. They

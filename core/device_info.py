@@ -40,6 +40,8 @@ _GPU_NAMES = (
 class Capability(Enum):
     DOUBLE = auto()
     HALF_ARITHMETIC = auto()
+    DP4A = auto()
+    """NVIDIA's dot product of four bytes, which all its GPUs have from Volta on."""
     TENSOR_CORES = auto()
     """NVIDIA's mma.sync and cp.async, from Ampere on."""
     WARPGROUPS = auto()

@@ -13,7 +13,7 @@ from weftcl.core.launch import Instance
 from weftcl.runtime.program import build_program
 
 _HOPPER = 9
-# The driver reports 48 KiB, but gives a kernel built for sm_90a all that the hardware has.
+# The driver reports 48 KiB, but on this hardware it gives a kernel all that there is.
 _HOPPER_LOCAL_BYTES = 227 * 1024
 
 
@@ -58,6 +58,7 @@ class _Capabilities:
         tests: dict[object, Callable[[], bool]] = {
             Capability.DOUBLE: lambda: "cl_khr_fp64" in device.extensions,
             Capability.HALF_ARITHMETIC: lambda: may_have_half and _passes(queue, "probe_half"),
+            Capability.DP4A: lambda: generation >= 7,
             Capability.TENSOR_CORES: lambda: generation >= 8,
             Capability.WARPGROUPS: lambda: generation == _HOPPER and _passes(queue, "probe_hopper"),
         }

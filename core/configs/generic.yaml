@@ -33,7 +33,7 @@ winograd_transform: # facts: stage (patches, filters or results), columns
     vectors: 1 # a work-item
     rows: 1 # tiles, or input channels of the filters, a work-item
 
-# Facts of the gemm sections: m, n, k, outputs_per_unit, type, sums, loader, constant_b.
+# Facts of the gemm sections: batches, m, n, k, ragged_k (no multiple of 8), type, sums, loader, constant_b.
 gemm:
   - variant: TILED
 
@@ -59,17 +59,26 @@ gemm_registers: # also: variant
   # Half arithmetic is packed even on Bifrost.
   - {when: {sums: F16}, vector: 8, scalar_fma: false}
 
+# A tile is a work-group's rows and columns, the values of k that it stages at a time, and a
+# work-item's share. Its slices are teams that split k; depth is a multiple of 4 * slices.
+# Of those offered, the one that finishes first is taken: a busy compute unit does `speed`
+# multiply-adds a cycle with it, and filling the unit costs as much as `ramp` further groups.
 gemm_tiled:
-  - rows: 64 # a work-group's tile
-    columns: 64
-    depth: 16 # values of k staged at a time
-    item_rows: 4 # a work-item's share
-    item_vectors: 1
-    slices: 1 # teams that split k; depth is a multiple of 4 * slices
-  - {when: {outputs_per_unit: {min: 16384}, n: {min: 96}}, rows: 128, columns: 128, depth: 8, item_rows: 8, item_vectors: 2}
-  - {when: {n: {max: 32}}, rows: 128, columns: 32}
-  - {when: {outputs_per_unit: {max: 3072}}, rows: 32, columns: 32, depth: 32, slices: 4}
-  - {when: {m: {max: 4}}, rows: 4, columns: 16, depth: 128, item_rows: 4, item_vectors: 1, slices: 32}
+  - tiles:
+      square: {rows: 128, columns: 128, depth: 8, item_rows: 8, item_vectors: 2, speed: 110, ramp: 1.0}
+      wide: {rows: 64, columns: 128, depth: 16, item_rows: 8, item_vectors: 2, speed: 106, ramp: 0.2}
+      tall: {rows: 128, columns: 64, depth: 16, item_rows: 8, item_vectors: 2, speed: 100, ramp: 0.1}
+      medium: {rows: 64, columns: 64, depth: 16, item_rows: 8, item_vectors: 1, speed: 94, ramp: 0.3}
+      narrow: {rows: 128, columns: 32, depth: 16, item_rows: 8, item_vectors: 1, speed: 87, ramp: 0.6}
+      narrowest: {rows: 128, columns: 16, depth: 16, item_rows: 4, item_vectors: 1, speed: 55, ramp: 0.6}
+      small: {rows: 64, columns: 32, depth: 16, item_rows: 4, item_vectors: 1, speed: 68, ramp: 0.3}
+      split: {rows: 32, columns: 32, depth: 32, item_rows: 4, item_vectors: 1, slices: 4, speed: 61, ramp: 0.2}
+      deep: {rows: 16, columns: 16, depth: 128, item_rows: 4, item_vectors: 1, slices: 16, speed: 35, ramp: 0}
+      vector: {rows: 4, columns: 16, depth: 128, item_rows: 4, item_vectors: 1, slices: 32, speed: 10, ramp: 0}
+    offered: [square, wide, tall, medium, narrow, narrowest, small, split]
+  - {when: {k: {min: 128}}, offered: [square, wide, tall, medium, narrow, narrowest, small, split, deep, vector]}
+  # A gathered left side needs a row for each work-item.
+  - {when: {loader: image, ragged_k: true}, offered: [tall, narrow, narrowest]}
 
 gemm_lowp: # also: tensor_cores, dp4a
   - dot: PORTABLE # the form of dot.h
@@ -89,20 +98,36 @@ gemm_lowp: # also: tensor_cores, dp4a
     step_unroll: 2
   - {when: {tensor_cores: true, k: [16, 24, 27, 32, 64]}, block_columns: 16, tasks_per_unit: 64}
 
-# Facts: kind, type, k, n, taps, pixels_per_unit, flops_per_unit.
+# Facts: kind, type, tensor_cores, k, n, taps, pixels_per_unit, flops_per_unit.
 fused_block:
   - fuse: false # whether a graph runs the block as one kernel
     work_group: 256
     sides: [1, 2, 4, 7, 8, 14, 16] # heights and widths of the tiles on offer
-    item_rows: 8 # the most pixels that a work-item multiplies
+    rank: 0 # take not the best estimate, but the one this many places behind it
+    # The tile with the least estimated time is taken. A compute unit spends these cycles on each
+    # group, multiply-add, weight loaded, depthwise tap, input loaded and sum finished.
+    cycles: {group: 300, product: 0.011, weight: 0.03, tap: 0.015, input: 0.05, sum: 0.05}
+    stall: 1.0 # the time that a lone group waits, as a share of that
+    resident: 4 # the most groups that share a compute unit
 
+# As above, with a grid of warps_m x warps_n warps and `stages` buffers of 64 values of k. A warp
+# has 16, 32 or a multiple of 64 columns; with warpgroups, it has all of the tile's.
 gemm_tensor_core: # also: hopper
-  - rows: 64 # a work-group's tile
-    columns: 64
-    warps_m: 2 # its grid of warps
-    warps_n: 2
-    stages: 2 # buffers of 64 values of k
-    warpgroups: false # multiply by wgmma; needs warps_n 1 and warps_m 4 or 8
+  - tiles:
+      warpgroup_square: {rows: 128, columns: 128, warps_m: 4, stages: 3, warpgroups: true, speed: 1155, ramp: 0.1}
+      warpgroup_wide: {rows: 64, columns: 128, warps_m: 4, stages: 3, warpgroups: true, speed: 1133, ramp: 0.6}
+      warpgroup_tall: {rows: 128, columns: 64, warps_m: 4, stages: 2, warpgroups: true, speed: 955, ramp: 0.7}
+      warpgroup_medium: {rows: 64, columns: 64, warps_m: 4, stages: 4, warpgroups: true, speed: 851, ramp: 0.5}
+      tall: {rows: 128, columns: 64, warps_m: 4, stages: 2, speed: 800, ramp: 0.7}
+      narrow: {rows: 128, columns: 32, warps_m: 4, stages: 2, speed: 664, ramp: 1.1}
+      narrowest: {rows: 128, columns: 16, warps_m: 4, stages: 2, speed: 360, ramp: 1.1}
+      small: {rows: 32, columns: 32, warps_m: 2, warps_n: 2, stages: 4, speed: 347, ramp: 0.9}
+      deep: {rows: 16, columns: 32, warps_m: 1, warps_n: 2, stages: 4, speed: 276, ramp: 1.6}
+    offered: [tall, narrow, narrowest, small, deep] # these fit 48 KiB of local memory
+  - when: {hopper: true}
+    offered: [warpgroup_square, warpgroup_wide, warpgroup_tall, warpgroup_medium, narrow, narrowest, small, deep]
+  - {when: {loader: image, ragged_k: true}, offered: [tall, narrow, narrowest]}
+  - {when: {loader: image, ragged_k: true, hopper: true}, offered: [warpgroup_tall, narrow, narrowest]}
 
 # Facts: layout, type, filter, stride, plain (no dilation or multiplier), width, channels,
 # outputs_per_unit.

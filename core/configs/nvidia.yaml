@@ -1,4 +1,4 @@
-# NVIDIA GPUs, timed on an H100.
+# NVIDIA GPUs, timed on an H200.
 based_on: generic
 
 convolution:
@@ -6,14 +6,14 @@ convolution:
     method: WINOGRAD
 
 gemm:
-  - {when: {m: {min: 16}}, variant: TENSOR_CORE} # TILED where the type or the device rules it out
+  - variant: TENSOR_CORE # TILED where the type or the device rules it out
 
-gemm_tensor_core:
-  - {when: {hopper: true}, warps_m: 4, warps_n: 1, stages: 3, warpgroups: true}
-  - {when: {hopper: true, outputs_per_unit: {min: 16384}}, rows: 128, warps_m: 8}
-  - {when: {hopper: true, outputs_per_unit: {min: 16384}, n: {min: 96}}, columns: 128}
+depthwise:
+  - {when: {filter: 3, outputs_per_unit: {min: 8192}}, height: 7}
+  - {when: {stride: 2, type: [F32, F64]}, height: 2}
 
 fused_block:
   - {when: {flops_per_unit: {max: 1500000}}, fuse: true}
   - {when: {kind: inverted_residual, k: {min: 577}}, fuse: false}
   - {when: {kind: head, pixels_per_unit: {min: 0.04}}, fuse: false}
+  - {when: {tensor_cores: true}, cycles: {group: 300, product: 0.001, weight: 0.04, tap: 0.02, input: 0.05, sum: 0.07}}

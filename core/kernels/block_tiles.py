@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from weftcl.core import configs
 from weftcl.core.data_types import DataType
-from weftcl.core.device_info import DeviceInfo
+from weftcl.core.device_info import Capability, DeviceInfo
 from weftcl.core.shapes import SlidingWindow
 from weftcl.core.window import ceil_div, round_up
 
@@ -39,12 +39,18 @@ class BlockShape:
             flops += 2 * inputs * self.k
         return flops
 
+    def suits_tensor_cores(self, device: DeviceInfo) -> bool:
+        whole_chunks = self.k % 8 == 0 and self.geometry.channels % 8 == 0
+        capable = Capability.TENSOR_CORES in device.capabilities
+        return capable and whole_chunks and self.data_type is DataType.F16
+
     def config(self, device: DeviceInfo) -> dict[str, Any]:
         return configs.choose(
             device,
             "fused_block",
             kind=self.kind,
             type=self.data_type.name,
+            tensor_cores=self.suits_tensor_cores(device),
             k=self.k,
             n=self.n,
             taps=self.geometry.taps,
@@ -55,6 +61,8 @@ class BlockShape:
 
 @dataclass(frozen=True, kw_only=True)
 class BlockTile:
+    """The defines of fused_block.cl."""
+
     height: int
     width: int
     columns: int
@@ -63,49 +71,79 @@ class BlockTile:
     strip: int
     expand_rows: int
     group_size: int
+    tensor_cores: bool
+
+    @property
+    def alignment(self) -> int:
+        """The elements of its widest load."""
+        return 2 * VECTOR if self.tensor_cores else VECTOR
+
+
+@dataclass(frozen=True)
+class _Unit:
+    """What one step of fused_product.h multiplies, and the work-items that do it together."""
+
+    rows: int
+    columns: int
+    depth: int
+    items: int
+    row_counts: range
+
+    def jobs(self, rows: int, count: int, columns: int) -> int:
+        return self.items * ceil_div(rows, self.rows * count) * ceil_div(columns, self.columns)
+
+    def best_count(self, rows: int, columns: int, group: int) -> int:
+        """Rows a job: each round of jobs costs its rows, and two more for loading the weights."""
+        return min(
+            self.row_counts, key=lambda n: ceil_div(self.jobs(rows, n, columns), group) * (n + 2)
+        )
+
+
+_SCALAR = _Unit(1, VECTOR, VECTOR, 1, range(1, 17))
+_TENSOR = _Unit(8, 16, 32, 32, range(2, 9, 2))
 
 
 def choose_block_tile(device: DeviceInfo, shape: BlockShape) -> BlockTile | None:
     """None if no tile fits the device's local memory."""
     config = shape.config(device)
-    costs = {tile: _cycles(device, shape, tile, config) for tile in _tiles(device, shape, config)}
-    return min(costs, key=costs.__getitem__, default=None)
+    tiles = sorted(_tiles(device, shape, config), key=lambda t: _cycles(device, shape, t, config))
+    return tiles[min(config["rank"], len(tiles) - 1)] if tiles else None
 
 
 def _tiles(device: DeviceInfo, shape: BlockShape, config: dict[str, Any]) -> Iterator[BlockTile]:
     group = min(config["work_group"], device.work_group_limit)
-    y, x = shape.geometry.y, shape.geometry.x
+    tensor_cores = shape.suits_tensor_cores(device)
+    unit, y, x = _TENSOR if tensor_cores else _SCALAR, shape.geometry.y, shape.geometry.x
     sides = [[side for side in config["sides"] if side <= slide.outputs] for slide in (y, x)]
-    widths = {round_up(ceil_div(shape.n, parts), 2 * VECTOR) for parts in (1, 2, 4, 8, 16, 32, 64)}
-    for height, width, columns in itertools.product(*sides, sorted(widths)):
-        pixels, vectors = height * width, columns // VECTOR
-        item_rows = _rows_per_item(pixels, config["item_rows"])
-        team = vectors * ceil_div(pixels, item_rows)
-        depth = ceil_div(shape.k // VECTOR, max(1, group // team))
-        strips = [strip for strip in range(1, min(width, 8) + 1) if width % strip == 0]
-        strip_jobs = pixels * shape.k // VECTOR
-        patch = _patch(shape, height, width)
-        tile = BlockTile(
-            height=height,
-            width=width,
-            columns=columns,
-            item_rows=item_rows,
-            slices=ceil_div(shape.k // VECTOR, depth),
-            strip=min(strips, key=lambda s: ceil_div(strip_jobs // s, group) * (s + 2)),
-            expand_rows=min(
-                range(1, min(patch, 16) + 1),
-                key=lambda rows: (
-                    ceil_div(ceil_div(patch, rows) * shape.k // VECTOR, group) * (rows + 2)
-                ),
-            ),
-            group_size=group,
+    widths = {round_up(ceil_div(shape.n, 2**cuts), max(8, unit.columns)) for cuts in range(7)}
+    steps = ceil_div(shape.k, unit.depth)
+    for height, width in itertools.product(*sides):
+        if not height <= width <= 4 * height + 3:
+            continue
+        pixels, patch = height * width, _patch(shape, height, width)
+        strip = min(
+            (strip for strip in range(1, 9) if width % strip == 0),
+            key=lambda n: ceil_div(pixels // n * shape.k // VECTOR, group) * (n + 2),
         )
-        if height <= width and local_bytes(shape, tile) <= device.local_memory_bytes:
-            yield tile
-
-
-def _rows_per_item(pixels: int, most: int) -> int:
-    return ceil_div(pixels, ceil_div(pixels, most))
+        expand_rows = unit.best_count(patch, shape.k, group)
+        most = ceil_div(ceil_div(pixels, ceil_div(pixels, 8 * unit.rows)), unit.rows)
+        for columns in sorted(widths):
+            # Tensor cores are quick enough that sharing out rows beats adding up slices.
+            count = unit.best_count(pixels, columns, group) if tensor_cores else most
+            teams = max(1, group // unit.jobs(pixels, count, columns))
+            tile = BlockTile(
+                height=height,
+                width=width,
+                columns=columns,
+                item_rows=count,
+                slices=ceil_div(steps, max(ceil_div(steps, teams), min(steps, 2))),
+                strip=strip,
+                expand_rows=expand_rows,
+                group_size=group,
+                tensor_cores=tensor_cores,
+            )
+            if _local_bytes(shape, tile) <= device.local_memory_bytes:
+                yield tile
 
 
 def _patch(shape: BlockShape, height: int, width: int) -> int:
@@ -114,26 +152,47 @@ def _patch(shape: BlockShape, height: int, width: int) -> int:
     return ((height - 1) * y.stride + y.size) * ((width - 1) * x.stride + x.size)
 
 
-def local_bytes(shape: BlockShape, tile: BlockTile) -> int:
-    """As the two arrays of fused_block.cl."""
+def _local_bytes(shape: BlockShape, tile: BlockTile) -> int:
+    """At least what the arrays of fused_block.cl take."""
+    size, spare = (2, 56) if tile.tensor_cores else (4, VECTOR)
     pixels = tile.height * tile.width
     patch = _patch(shape, tile.height, tile.width) if shape.kind == "inverted_residual" else 0
-    left = max(pixels * (shape.k + VECTOR), patch * (shape.geometry.channels + VECTOR))
+    left = max(pixels * (shape.k + spare), patch * (shape.geometry.channels + spare))
     partials = tile.slices * pixels * tile.columns if tile.slices > 1 else VECTOR
-    return 4 * (left + max(patch * shape.k, partials))
+    return size * left + max(size * patch * (shape.k + spare // 2), 4 * partials)
+
+
+def _work(shape: BlockShape, tile: BlockTile) -> dict[str, int]:
+    """What one work-group does, under the names by which a config prices it."""
+    unit, geometry = _TENSOR if tile.tensor_cores else _SCALAR, shape.geometry
+    pixels, patch = tile.height * tile.width, _patch(shape, tile.height, tile.width)
+    rows = round_up(pixels, unit.rows * tile.item_rows)
+    work = {
+        "group": 1,
+        "product": rows * shape.k * tile.columns,
+        "weight": shape.k * tile.columns * ceil_div(pixels, unit.rows * tile.item_rows),
+        "tap": pixels * shape.k * geometry.taps * (tile.strip + 2) // tile.strip,
+        "input": patch * geometry.channels,
+        "sum": pixels * tile.columns * tile.slices,
+    }
+    if shape.kind == "inverted_residual":
+        rows, weights = round_up(patch, unit.rows * tile.expand_rows), geometry.channels * shape.k
+        work["product"] += rows * weights
+        work["weight"] += weights * ceil_div(patch, unit.rows * tile.expand_rows)
+        work["sum"] += rows * shape.k
+    return work
 
 
 def _cycles(
     device: DeviceInfo, shape: BlockShape, tile: BlockTile, config: dict[str, Any]
 ) -> float:
-    geometry, pixels = shape.geometry, tile.height * tile.width
+    geometry = shape.geometry
     groups = geometry.batch * ceil_div(shape.n, tile.columns)
     groups *= ceil_div(geometry.y.outputs, tile.height) * ceil_div(geometry.x.outputs, tile.width)
-    patch = _patch(shape, tile.height, tile.width)
-    products = pixels * shape.k * (tile.columns + 3 * geometry.taps)
-    loads = patch * geometry.channels + shape.k * tile.columns
-    if shape.kind == "inverted_residual":
-        products += patch * geometry.channels * shape.k
-        loads += geometry.channels * shape.k
-    each = products / 80 + loads / 12 + 500
-    return ceil_div(groups, device.compute_units) * each
+    queued = ceil_div(groups, device.compute_units)
+    # A group stalls for part of its time, which others fill if they fit beside it.
+    resident = min(
+        queued, config["resident"], device.local_memory_bytes // _local_bytes(shape, tile)
+    )
+    busy = sum(config["cycles"][name] * amount for name, amount in _work(shape, tile).items())
+    return float(queued * busy * (1 + config["stall"] / max(1, resident)))

@@ -10,6 +10,7 @@ from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
 from weftcl.core.kernels.defines import activation_defines, sliding_defines, vector_defines
 from weftcl.core.launch import Argument, Define
+from weftcl.core.quantization import quantization_of
 from weftcl.core.shapes import SlidingWindow
 from weftcl.core.tensor_info import NO_PADDING, PaddingSize, TensorInfo
 from weftcl.core.window import Window, ceil_div, round_up
@@ -44,9 +45,10 @@ class DepthwiseKernel(Kernel):
         geometry: SlidingWindow,
         act_info: Activations,
         sums: DataType,
+        scales: TensorInfo | None = None,
     ) -> None:
         self._src, self._weights, self._biases, self._geometry = src, weights, biases, geometry
-        self._activations, self._sums = activation_chain(act_info), sums
+        self._activations, self._sums, self._scales = activation_chain(act_info), sums, scales
         self._nchw = src.data_layout is DataLayout.NCHW
         self._multiplier = dst.data_layout.to_nhwc(dst.shape)[3] // geometry.channels
         self.tile = tile = self._choose_tile(device)
@@ -57,7 +59,7 @@ class DepthwiseKernel(Kernel):
             if tile.unrolled
             else "depthwise_general"
         )
-        super().__init__(device, self._window(), [src, weights, biases], dst)
+        super().__init__(device, self._window(), [src, weights, scales, biases], dst)
         self.flops = 2 * dst.size * geometry.taps
         self.tile_label = f"{tile.height}x{tile.width}x{tile.vector}"
 
@@ -131,6 +133,9 @@ class DepthwiseKernel(Kernel):
             "MULTIPLIER": self._multiplier,
             "TILE_Y": self.tile.height,
             "TILE_X": self.tile.width,
+            "ZERO": quantization_of(self._src).offset,
+            "WEIGHTS_T": self._weights.data_type,
+            "DST_T": self.output.data_type,
             "WEIGHTS": planes_of(self._weights),
             "DST": planes_of(self.output),
             "HALO": self._has_halo,
@@ -138,8 +143,9 @@ class DepthwiseKernel(Kernel):
             "STORED_COLUMNS": self.output.shape[-1] + self.spill.right,
             "ALIGNED": all(rows_aligned(info, width) for info in (*self.inputs, self.output)),
         }
-        if self._biases is not None:
-            defines["BIAS_OFFSET"] = self._biases.offset
+        for name, vector in (("SCALES", self._scales), ("BIAS", self._biases)):
+            if vector is not None:
+                defines[f"{name}_OFFSET"] = vector.offset
         return defines
 
     def arguments(self) -> list[Argument]:

@@ -16,7 +16,7 @@ from weftcl.core.window import Window, ceil_div
 
 @dataclass(frozen=True)
 class Stage:
-    """A layer before the block's last. Pointwise weights are packed as one panel."""
+    """A layer before the block's last. Pointwise weights are as fused_product.h needs them."""
 
     weights: TensorInfo
     biases: TensorInfo | None
@@ -87,12 +87,15 @@ class FusedBlockKernel(Kernel):
             "K": shape.k,
             "STORED_N": shape.n,
             "WEIGHTS": planes_of(self._weights),
-            "ALIGNED": all(rows_aligned(info, VECTOR) for info in (*self._left, self._weights)),
+            "ALIGNED": all(
+                rows_aligned(info, tile.alignment) for info in (*self._left, self._weights)
+            ),
             "AVERAGES": self._depthwise is None,
             "TILE_Y": tile.height,
             "TILE_X": tile.width,
             "TILE_N": tile.columns,
             "ITEM_M": tile.item_rows,
+            "TENSOR_CORES": tile.tensor_cores,
             "SLICES": tile.slices,
             "STRIP": tile.strip,
             "EXPAND_M": tile.expand_rows,

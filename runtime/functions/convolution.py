@@ -10,11 +10,11 @@ from weftcl.core.kernels.elementwise import Operand
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.layer_info import ConvolutionMethod, PadStrideInfo
+from weftcl.core.quantization import product_type, stored_as
 from weftcl.core.shapes import (
     SlidingWindow,
     check_vector,
     describe,
-    float_type,
     sum_type,
     volume_shape,
 )
@@ -55,7 +55,7 @@ class CLConvolutionLayer(ConvolutionFunction):
         residual: CLTensor | None = None,
     ) -> None:
         chain, groups = self.chain, whole_number("num_groups", num_groups, minimum=1)
-        data_type = float_type(
+        data_type = product_type(
             chain.device,
             src=self._as_read(src.info),
             weights=weights.info,
@@ -65,7 +65,8 @@ class CLConvolutionLayer(ConvolutionFunction):
         outputs, size = filter_shape(src.info, weights.info, groups)
         check_vector("biases", info_of(biases), outputs, "output channel")
         geometry = SlidingWindow.over(src.info, size, conv_info, dilation)
-        dst.info.expect(geometry.output_info(self._as_read(src.info), outputs))
+        result = stored_as(dst.info, self._as_read(src.info), or_sums=True)
+        dst.info.expect(geometry.output_info(result, outputs))
 
         epilogue = Epilogue(
             dst.info,

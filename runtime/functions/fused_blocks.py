@@ -65,10 +65,14 @@ class CLSeparableBlock(Function):
             self.shape,
             tile,
             src.info,
-            _packed(chain, weights.info),
+            _weights_for(tile, chain, weights.info),
             with_residual(epilogue, info_of(residual)),
             Stage(filters.info, info_of(filter_biases), filter_act_info),
-            Stage(_packed(chain, expansion.info), info_of(expansion_biases), expansion_act_info)
+            Stage(
+                _weights_for(tile, chain, expansion.info),
+                info_of(expansion_biases),
+                expansion_act_info,
+            )
             if expansion
             else None,
         )
@@ -102,7 +106,8 @@ class CLClassifierHead(Function):
         dst.info.expect(src.info.like((batch, n), data_type=data_type))
         geometry = SlidingWindow.over(src.info, (height, width), UNIT_STRIDE, 1)
         self.shape = shape = BlockShape("head", geometry, k, n, own_type)
-        tile, packed = _tile(chain.device, src.info, shape), _packed(chain, weights.info)
+        tile = _tile(chain.device, src.info, shape)
+        packed = _weights_for(tile, chain, weights.info)
         epilogue = Epilogue(dst.info, bias=bias, act_info=act_info)
         chain.add(FusedBlockKernel(chain.device, shape, tile, src.info, packed, epilogue))
 
@@ -132,6 +137,8 @@ def _tile(device: DeviceInfo, src: TensorInfo, shape: BlockShape) -> BlockTile:
     return tile
 
 
-def _packed(chain: Chain, weights: TensorInfo) -> TensorInfo:
+def _weights_for(tile: BlockTile, chain: Chain, weights: TensorInfo) -> TensorInfo:
+    if tile.tensor_cores:
+        return weights
     width = round_up(weights.shape[0], 8)
     return chain.add_packing(Transpose1xWKernel(chain.device, RightSide.filters(weights), width))

@@ -86,7 +86,8 @@ def _separable_block(
             _layer(pointwise, result, expansion, expansion_biases), expansion_act_info
         )
     result = activated(_layer(depthwise, result, filters, filter_biases), filter_act_info)
-    return activated(_layer(pointwise, result, weights, biases).plus(array_of(residual)), act_info)
+    result = _kept_in(src, _layer(pointwise, result, weights, biases))
+    return activated(result.plus(array_of(residual)), act_info)
 
 
 @operator()
@@ -117,7 +118,15 @@ def _classifier_head(
 
     x, pixels = src.array, src.array.shape[1] * src.array.shape[2]
     means = Result(x.mean(axis=(1, 2)), np.abs(x).mean(axis=(1, 2)), Algorithm.SUM, pixels)
-    return activated(_layer(product, means, weights, biases), act_info)
+    return activated(_kept_in(src, _layer(product, means, weights, biases)), act_info)
+
+
+def _kept_in(src: Value, result: Result) -> Result:
+    """An F16 block may round what lies between its layers to F16, as separate layers would. Two
+    such roundings err as much as one term of a half sum."""
+    if src.info.data_type is not DataType.F16:
+        return result
+    return replace(result, half_sums=True, terms=1)
 
 
 def _layer(

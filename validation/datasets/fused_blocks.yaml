@@ -19,7 +19,7 @@ separable:
     batch: [1, 2..3]
     height: [1..3, 7, 8..20]
     width: [1..3, 7, 8..30]
-    channels: [4, 12, 32, 68]
+    channels: [4, 8, 12, 32, 72]
     expanded: [null, 8, 72]
     outputs: [1..7, 24, 25..140]
     kernel: [3, 5, [1..4, 1..4]]
@@ -37,7 +37,7 @@ head:
   fixed: {op: classifier_head, target: nvidia}
   pairs:
     units: *units
-    shape: [[1, 7, 7, 256], [2..3, 1..9, 1..9, 4], [1, 1, 1, 1028]]
+    shape: [[1, 7, 7, 256], [2..3, 1..9, 1..9, 4], [2, 2, 3, 40], [1, 1, 1, 1028]]
     outputs: [1..7, 64, 1001]
     dtype: [f16, f32]
     to_f32: [false, true]

@@ -7,13 +7,13 @@ from weftcl.core.addressing import planes_of, rows_aligned
 from weftcl.core.data_types import DataType
 from weftcl.core.kernels.defines import activation_defines
 from weftcl.core.kernels.elementwise import Operand
-from weftcl.core.launch import Define, real_literal
+from weftcl.core.launch import Define, literal, real_literal
 from weftcl.core.tensor_info import TensorInfo
 
 
 @dataclass(frozen=True)
 class Epilogue:
-    """dst = activation(alpha * sums + bias + beta * addend)."""
+    """dst = activation(alpha * scales * sums + bias + beta * addend)."""
 
     dst: TensorInfo
     alpha: float = 1.0
@@ -24,6 +24,7 @@ class Epilogue:
     act_info: Activations = None
     grouped: bool = False
     """Whether the batches lie side by side in each row of `dst`."""
+    scales: TensorInfo | None = None
 
     @property
     def _used_addend(self) -> Operand | None:
@@ -32,7 +33,7 @@ class Epilogue:
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
         addend = self._used_addend
-        return tuple(filter(None, (self.bias, addend.info if addend else None)))
+        return tuple(filter(None, (self.scales, self.bias, addend.info if addend else None)))
 
     @property
     def buffers(self) -> list[TensorInfo]:
@@ -47,11 +48,12 @@ class Epilogue:
             "DST_T": self.dst.data_type,
             "DST_ALIGNED": groups_aligned and rows_aligned(self.dst, width),
             "GROUPED": self.grouped,
-            "ALPHA": real_literal(self.alpha, data_type),
+            "ALPHA": literal(self.alpha, data_type),
         }
-        if self.bias is not None:
-            defines["BIAS_OFFSET"] = self.bias.offset
-            defines["BIAS_ALIGNED"] = groups_aligned and self.bias.offset % width == 0
+        for name, vector in (("SCALES", self.scales), ("BIAS", self.bias)):
+            if vector is not None:
+                defines[f"{name}_OFFSET"] = vector.offset
+                defines[f"{name}_ALIGNED"] = groups_aligned and vector.offset % width == 0
         if addend := self._used_addend:
             walk = addend.walk
             defines |= {

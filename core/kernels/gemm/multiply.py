@@ -130,7 +130,7 @@ class TiledGEMMKernel(GEMMKernel):
             "ITEM_VECS": self.tile.item_vectors,
             "SLICES": self.tile.slices,
             "GROUP_SIZE": self.tile.group_size,
-            "LEFT_BY_K": self.tile.slices == 1 and self.tile.item_rows % self.tile.vector == 0,
+            "LEFT_BY_K": self.tile.slices <= 2 and self.tile.item_rows % self.tile.vector == 0,
         }
 
 

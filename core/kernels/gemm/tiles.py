@@ -1,6 +1,7 @@
 """Choosing a GEMM's variant and tile from the target's config."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from weftcl.core import configs
 from weftcl.core.data_types import DataType
@@ -29,12 +30,13 @@ class Product:
     def flops(self) -> int:
         return 2 * self.batches * self.m * self.n * self.k
 
-    def facts(self, device: DeviceInfo) -> dict[str, configs.Fact]:
+    def facts(self) -> dict[str, configs.Fact]:
         return {
             "m": self.m,
             "n": self.n,
             "k": self.k,
-            "outputs_per_unit": self.batches * self.m * self.n // device.compute_units,
+            "batches": self.batches,
+            "ragged_k": self.k % 8 != 0,
             "type": self.data_type.name,
             "sums": self.sums.name,
             "loader": self.loader,
@@ -89,13 +91,13 @@ class RegisterTile:
 class GroupTile:
     """The `gemm_tiled` section of a config, where each field is explained."""
 
-    variant: GEMMVariant
     rows: int
     columns: int
     depth: int
     item_rows: int
     item_vectors: int
-    slices: int
+    slices: int = 1
+    variant = GEMMVariant.TILED
     vector = 4
     pack_rhs = False
 
@@ -137,9 +139,9 @@ class TensorTile:
     rows: int
     columns: int
     warps_m: int
-    warps_n: int
     stages: int
-    warpgroups: bool
+    warps_n: int = 1
+    warpgroups: bool = False
     variant = GEMMVariant.TENSOR_CORE
     depth = 64
     vector = 8
@@ -157,7 +159,7 @@ Tile = RegisterTile | GroupTile | TensorTile
 
 
 def choose_tile(device: DeviceInfo, product: Product, variant: GEMMVariant | None) -> Tile:
-    facts = product.facts(device)
+    facts = product.facts()
     suits_tensor_cores = (product.data_type, product.sums) == (DataType.F16, DataType.F32)
     if variant is None:
         variant = GEMMVariant[configs.choose(device, "gemm", **facts)["variant"]]
@@ -171,12 +173,27 @@ def choose_tile(device: DeviceInfo, product: Product, variant: GEMMVariant | Non
         if Capability.TENSOR_CORES not in device.capabilities:
             raise ConfigurationError(f"{device.name} has no tensor cores: use the variant TILED")
         hopper = Capability.WARPGROUPS in device.capabilities
-        return TensorTile(**configs.choose(device, "gemm_tensor_core", hopper=hopper, **facts))
+        config = configs.choose(device, "gemm_tensor_core", hopper=hopper, **facts)
+        return TensorTile(**_quickest(device, product, config))
     if variant is GEMMVariant.TILED:
-        tile = GroupTile(variant=variant, **configs.choose(device, "gemm_tiled", **facts))
+        tile = GroupTile(
+            **_quickest(device, product, configs.choose(device, "gemm_tiled", **facts))
+        )
         return tile.fitted(device.work_group_limit, device.local_memory_bytes, product.sums)
     fields = configs.choose(device, "gemm_registers", variant=variant.name, **facts)
     # Of the heights on offer, the first that wastes no more than 3% of its rows, or else the best.
     waste = {rows: round_up(product.m, rows) - product.m for rows in fields["rows"]}
     fields["rows"] = min(waste, key=lambda rows: max(waste[rows], product.m * 0.03))
     return RegisterTile(variant=variant, **fields)
+
+
+def _quickest(device: DeviceInfo, product: Product, config: dict[str, Any]) -> dict[str, Any]:
+    """The offered tile with which the busiest compute unit finishes first."""
+
+    def cycles(tile: dict[str, Any]) -> float:
+        groups = ceil_div(product.m, tile["rows"]) * ceil_div(product.n, tile["columns"])
+        queued = ceil_div(product.batches * groups, device.compute_units)
+        return float((queued + tile["ramp"]) * tile["rows"] * tile["columns"] / tile["speed"])
+
+    tile = min((config["tiles"][name] for name in config["offered"]), key=cycles)
+    return {name: value for name, value in tile.items() if name not in ("speed", "ramp")}

@@ -1,0 +1,200 @@
+"""The 8-bit matrix product: its tile, the packing of its right side, and its kernel."""
+
+from dataclasses import dataclass, replace
+
+from weftcl.core import configs
+from weftcl.core.addressing import Walk, planes_of
+from weftcl.core.data_types import DataType
+from weftcl.core.device_info import Capability, DeviceInfo
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.kernel import Kernel
+from weftcl.core.kernels.defines import vector_defines
+from weftcl.core.kernels.gemm.epilogue import Epilogue
+from weftcl.core.kernels.gemm.loaders import Loader
+from weftcl.core.kernels.gemm.multiply import Operands
+from weftcl.core.kernels.gemm.right_side import RightSide
+from weftcl.core.kernels.gemm.tiles import Product
+from weftcl.core.launch import Argument, Define, Launch
+from weftcl.core.layer_info import GEMMVariant
+from weftcl.core.quantization import quantization_of
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.window import Window, ceil_div, round_up
+
+
+@dataclass(frozen=True, kw_only=True)
+class LowpTile:
+    """The `gemm_lowp` section of a config, where each field is explained."""
+
+    dot: str
+    item_rows: int
+    item_vectors: int
+    vector: int
+    item_depth: int
+    quad_unroll: int
+    step_unroll: int
+    block_rows: int
+    block_columns: int
+    tasks_per_unit: int
+
+    @classmethod
+    def choose(cls, device: DeviceInfo, product: Product, variant: GEMMVariant | None) -> "LowpTile":
+        if variant not in (None, GEMMVariant.NATIVE, GEMMVariant.TENSOR_CORE):
+            raise ConfigurationError(
+                f"variant is {variant.name}, but an 8-bit product needs NATIVE or TENSOR_CORE"
+            )
+        has_cores = Capability.TENSOR_CORES in device.capabilities
+        if variant is GEMMVariant.TENSOR_CORE and not has_cores:
+            raise ConfigurationError(f"{device.name} has no tensor cores: use the variant NATIVE")
+        facts = product.facts() | {"dp4a": Capability.DP4A in device.capabilities}
+        if variant is None:
+            preferred = configs.choose(device, "gemm", **facts)["variant"]
+            variant = GEMMVariant[preferred if has_cores else "NATIVE"]
+        cores = variant is GEMMVariant.TENSOR_CORE
+        fields = configs.choose(device, "gemm_lowp", tensor_cores=cores, **facts)
+        shapes = [{"item_rows": m, "item_vectors": n} for m, n in fields.pop("shapes")]
+        tiles = [cls(**fields, **shape) for shape in shapes]
+        return min(tiles, key=lambda tile: tile._cost(product))._with_depth_for(product.k)
+
+    @property
+    def lanes(self) -> tuple[int, int]:
+        """The work-items that share a tile, along its rows and along its columns."""
+        return (8, 4) if self.dot == "MMA" else (1, 1)
+
+    @property
+    def rows(self) -> int:
+        return self.item_rows * self.lanes[0]
+
+    @property
+    def columns(self) -> int:
+        return self.item_vectors * self.vector * self.lanes[1]
+
+    @property
+    def depth(self) -> int:
+        return self.item_depth * self.lanes[1]
+
+    def _cost(self, product: Product) -> float:
+        """The outputs computed, waste included; a right vector's load costs about half a row."""
+        outputs = round_up(product.m, self.rows) * round_up(product.n, self.columns)
+        return outputs * (1 + 0.5 / self.item_rows + 0.25 / self.item_vectors)
+
+    def _with_depth_for(self, k: int) -> "LowpTile":
+        """Equal steps, no deeper than need be. One tensor-core instruction takes two quads."""
+        if self.dot == "MMA":
+            return self if k % self.depth == 0 else replace(self, item_depth=8)
+        steps = ceil_div(k, self.item_depth)
+        return replace(self, item_depth=round_up(ceil_div(k, steps), 4 if steps == 1 else 16))
+
+    def block(self, product: Product, device: DeviceInfo) -> tuple[int, int]:
+        """The rows and columns of a step: the largest that leave each unit enough steps."""
+        row_tiles, column_tiles = ceil_div(product.m, self.rows), ceil_div(product.n, self.columns)
+        wanted = ceil_div(self.tasks_per_unit * device.compute_units, max(1, product.batches))
+        rows = max(1, min(self.block_rows, row_tiles // wanted))
+        parts = max(
+            ceil_div(column_tiles, self.block_columns),
+            ceil_div(wanted, max(1, ceil_div(row_tiles, rows))),
+        )
+        return rows * self.rows, ceil_div(column_tiles, parts) * self.columns
+
+
+class PackQuadsKernel(Kernel):
+    """Its output is (batches, panels, a row of offsets and one for each quad, width)."""
+
+    entry = "pack_quads"
+
+    def __init__(
+        self, device: DeviceInfo, lhs: Loader, rhs: RightSide, epilogue: Epilogue, tile: LowpTile
+    ) -> None:
+        self._rhs, self._bias, self._grouped = rhs, epilogue.bias, epilogue.grouped
+        # The kernels multiply unsigned left values by signed right ones.
+        self.zeros = (
+            quantization_of(lhs.info).offset + 128 * _is_signed(lhs.info),
+            quantization_of(rhs.info).offset - 128 * (not _is_signed(rhs.info)),
+        )
+        batches, n, k = (walk.size for walk in rhs.walks())
+        panels = ceil_div(n, tile.columns)
+        self._sizes = (n, k, tile.columns, panels)
+        shape = (batches, panels, 1 + round_up(k, tile.depth) // 4, tile.columns)
+        window = Window.over((panels * tile.columns, 1), (batches, 1))
+        super().__init__(device, window, [rhs.info, self._bias], TensorInfo(shape, DataType.S32))
+
+    def defines(self) -> dict[str, Define]:
+        src = self._rhs.info
+        flip = 0 if _is_signed(src) else 0x80
+        return {**vector_defines(src.data_type, 1), "FLIP": flip, "HAS_BIAS": bool(self._bias)}
+
+    def arguments(self) -> list[Argument]:
+        src, (batches, columns, depths) = self._rhs.info, self._rhs.walks()
+        walks = (replace(batches, offset=src.offset), columns, depths)
+        arguments: list[Argument] = [src, *(walk.encode() for walk in walks)]
+        if self._bias:
+            starts = Walk((batches.size,), (columns.size * self._grouped,), self._bias.offset)
+            arguments += [self._bias, starts.encode()]
+        return [*arguments, self.output, planes_of(self.output), self._sizes, self.zeros]
+
+
+class LowpGEMMKernel(Kernel):
+    """A step of the window is a block of (columns, rows, one batch)."""
+
+    entry = "gemm_lowp"
+    bakes_window = True
+
+    def __init__(
+        self, device: DeviceInfo, operands: Operands, tile: LowpTile, right_zero: int
+    ) -> None:
+        self.operands, self.tile, self._right_zero = operands, tile, right_zero
+        product, epilogue = operands.product, operands.epilogue
+        self._block = rows, columns = tile.block(product, device)
+        window = Window.over((product.n, columns), (product.m, rows), (product.batches, 1))
+        inputs = (operands.lhs.info, operands.rhs.info, *epilogue.inputs)
+        super().__init__(device, window, inputs, epilogue.dst)
+        self.flops, self.tile_label = product.flops, f"{tile.rows}x{tile.columns}"
+
+    @property
+    def name(self) -> str:
+        return f"gemm_lowp_{self.tile.dot.lower()}"
+
+    def launch(self, window: Window | None = None) -> Launch:
+        launch, (down, across) = super().launch(window), self.tile.lanes
+        items = (window or self.window).steps * down * across
+        return replace(launch, global_size=round_up(items, launch.local_size))
+
+    def defines(self) -> dict[str, Define]:
+        tile, product, lhs = self.tile, self.operands.product, self.operands.lhs
+        result = DataType.S32 if self.output.data_type is DataType.S32 else DataType.F32
+        return {
+            **vector_defines(result, tile.vector),
+            **lhs.defines(tile.vector),
+            **self.operands.rhs.defines(tile.vector),
+            **self.operands.epilogue.defines(result, product.n, tile.vector),
+            "M": product.m,
+            "N": product.n,
+            "K": product.k,
+            "STORED_N": product.n,
+            "DOT": f"DOT_{tile.dot}",
+            "PAIR_LANES": 2 * tile.vector,
+            "TILE_M": tile.item_rows,
+            "TILE_VECS": tile.item_vectors,
+            "DEPTH": tile.item_depth,
+            "QUAD_UNROLL": tile.quad_unroll,
+            "STEP_UNROLL": tile.step_unroll,
+            "BLOCK_M": self._block[0],
+            "BLOCK_N": self._block[1],
+            "LHS_ZERO": quantization_of(lhs.info).offset,
+            "LHS_FLIP": "0x80808080u" if _is_signed(lhs.info) else "0u",
+            "LHS_UNIT": next(filter(self._moves_in_one_load, (16, 8, 4)), 1),
+            "RHS_ZERO": self._right_zero,
+        }
+
+    def arguments(self) -> list[Argument]:
+        return [*self.inputs[:2], *self.operands.epilogue.buffers]
+
+    def _moves_in_one_load(self, width: int) -> bool:
+        loader, k = self.operands.lhs.defines(width), self.operands.product.k
+        taps = loader["LHS_TAPS"]
+        assert isinstance(taps, int)
+        whole = k // taps % width == 0 and self.tile.item_depth % width == 0
+        return whole and loader["LHS_STEP"] == 1 and bool(loader["LHS_ALIGNED"])
+
+
+def _is_signed(info: TensorInfo) -> bool:
+    return info.data_type.numpy.kind == "i"
