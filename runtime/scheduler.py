@@ -144,6 +144,6 @@ class CLScheduler:
             self._built.update(zip(new, ((program, entry) for entry in entries), strict=True))
 
     def _work_group_limit(self, instance: Instance) -> int:
-        query = cl.kernel_work_group_info.WORK_GROUP_SIZE
         with self.reporting(f"set up {instance.entry}"):
-            return cl.Kernel(*self._built[instance]).get_work_group_info(query, self.device)
+            query = cl.Kernel(*self._built[instance]).get_work_group_info
+            return query(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)

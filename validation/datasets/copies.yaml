@@ -10,6 +10,7 @@ quick:
     - {op: strided_slice, shape: [4, 5, 9], slices: [[1, 3], [null, null, -2]], dtype: s64}
     - {op: concatenate, shapes: [[2, 3, 5], [2, 3, 8]], axis: -1}
     - {op: depth_to_space, shape: [2, 2, 3, 12], block: 2}
+    - {op: space_to_depth, shape: [2, 4, 6, 3], block: 2}
 
 moves:
   pairs:

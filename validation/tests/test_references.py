@@ -1,5 +1,7 @@
 """The references agree with PyTorch, and with values known beforehand."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +9,17 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from torch.nn import functional as nn
 
-from weftcl.validation.reference import convolution, copies, elementwise, gemm, pooling, softmax
+from weftcl.validation.reference import (
+    convolution,
+    copies,
+    elementwise,
+    gemm,
+    pooling,
+    reduction,
+    softmax,
+)
 from weftcl.validation.reference.activation import activate
+from weftcl.validation.reference.resize import Resampling
 from weftcl.validation.reference.result import Result
 from weftcl.validation.reference.sliding import Sliding
 
@@ -102,6 +113,7 @@ def test_fully_connected_flattens_only_if_the_weights_ask_for_it():
         ("tanh", {}, torch.tanh),
         ("elu", {"alpha": 1.5}, lambda x: nn.elu(x, 1.5)),
         ("gelu", {}, nn.gelu),
+        ("gelu_tanh", {}, lambda x: nn.gelu(x, approximate="tanh")),
         ("softplus", {}, lambda x: nn.softplus(x, threshold=50)),
     ],
 )
@@ -122,20 +134,100 @@ def test_batch_normalization():
     assert_close(result.value, nhwc(nn.batch_norm(x, *vectors, eps=0.1)))
 
 
-def test_addition_broadcasts():
+@pytest.mark.parametrize(
+    "name", ["erf", "exp", "log", "sqrt", "rsqrt", "reciprocal", "square", "abs", "floor", "ceil"]
+)
+def test_plain_function(name):
+    x = 3 * randoms((50,))[0].abs()
+    assert_close(activate(Result.exact(x.numpy()), name).value, getattr(torch, name)(x).numpy())
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "div", "pow", "min", "max", "less"])
+def test_binary_operation_broadcasts(name):
     a, b = randoms((3, 1), (2, 1, 5))
-    assert_close(elementwise.add(a.numpy(), b.numpy()).value, (a + b).numpy())
+    result = elementwise.operate(name, a.abs().numpy(), b.numpy())
+    assert_close(result.value, getattr(torch, name)(a.abs(), b).numpy())
+
+
+@given(pairs, pairs, pairs, st.tuples(*[st.integers(0, 2)] * 2), st.data())
+def test_deconvolution(size, stride, dilation, pads, data):
+    extra = tuple(data.draw(st.integers(0, step - 1)) for step in stride)
+    x, weights = randoms((2, 3, 5, 6), (3, 4, *size))
+    sliding, filters = Sliding(stride, pads * 2, dilation), nhwc(weights.transpose(0, 1))
+    expected = nn.conv_transpose2d(x, weights, None, stride, pads, extra, 1, dilation)
+    assert_close(convolution.deconvolution(nhwc(x), filters, sliding, extra).value, nhwc(expected))
+
+
+def test_reductions():
+    (x,), axes = randoms((3, 4, 5)), (0, 2)
+    for result, expected in [
+        (reduction.total(x.numpy(), "sum", axes), x.sum(axes, True)),
+        (reduction.total(x.numpy(), "mean", axes), x.mean(axes, True)),
+        (reduction.total(x.numpy(), "l2", axes), x.norm(2, axes, True)),
+        (reduction.extreme(x.numpy(), axes, greatest=False), x.amin(axes, True)),
+        (reduction.position(x.numpy(), 1, greatest=True, last=True), x.argmax(1, True)),
+    ]:
+        assert_close(result.value, expected.numpy())
+
+
+def test_normalizations():
+    (x,) = randoms((2, 6, 3, 4))
+    for result, expected in [
+        (reduction.standardized(nhwc(x), (1, 2), 0.1), nn.layer_norm(x, (3, 4), eps=0.1)),
+        (reduction.standardized_groups(nhwc(x), 2, 0.1), nn.group_norm(x, 2, eps=0.1)),
+        (
+            reduction.local_response(nhwc(x), 3, 0.5, 0.7, 2),
+            nn.local_response_norm(x, 3, 0.5, 0.7, 2),
+        ),
+    ]:
+        assert_close(result.value, nhwc(expected))
+
+
+@pytest.mark.parametrize("size", [4, 16])
+@pytest.mark.parametrize(
+    ("interpolation", "sampling", "options"),
+    [
+        ("nearest", "asymmetric", {"mode": "nearest"}),
+        ("linear", "half_pixel", {"mode": "bilinear"}),
+        ("linear", "half_pixel", {"mode": "bilinear", "antialias": True}),
+        ("linear", "align_corners", {"mode": "bilinear", "align_corners": True}),
+        ("cubic", "half_pixel", {"mode": "bicubic"}),
+    ],
+)
+def test_resize(interpolation, sampling, options, size):
+    (x,), antialias = randoms((1, 2, 7, 5)), "antialias" in options
+    resampling = Resampling(
+        extent=7,
+        size=size,
+        scale=Fraction(size, 7),
+        region=None,
+        interpolation=interpolation,
+        sampling=sampling,
+        rounding="floor",
+        cubic_coefficient=-0.75,
+        antialias=antialias,
+        exclude_outside=antialias,
+    )
+    result = resampling.applied(Result.exact(x.numpy()), 2)
+    assert_close(result.value, nn.interpolate(x, (size, 5), **options).numpy())
+
+
+def test_depth_to_space_and_back():
+    (x,) = randoms((2, 12, 4, 6))
+    assert_close(copies.depth_to_space(nhwc(x), 2, True).value, nhwc(nn.pixel_shuffle(x, 2)))
+    assert_close(copies.space_to_depth(nhwc(x), 2, True).value, nhwc(nn.pixel_unshuffle(x, 2)))
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
 def test_softmax(axis):
     x = 300 * randoms((3, 4, 5))[0]
     assert_close(softmax.softmax(x.numpy(), axis).value, nn.softmax(x, axis).numpy())
+    assert_close(softmax.log_softmax(x.numpy(), axis).value, nn.log_softmax(x, axis).numpy())
 
 
 def test_pad():
     (x,) = randoms((3, 4))
-    result = copies.pad(x.numpy(), [(1, 2), (0, 3)], -1.5)
+    result = copies.pad(x.numpy(), [(1, 2), (0, 3)], -1.5, "constant")
     assert_close(result.value, nn.pad(x, (0, 3, 1, 2), value=-1.5).numpy())
 
 
