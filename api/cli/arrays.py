@@ -46,14 +46,23 @@ def check_destination(path: Path, names: Collection[str]) -> None:
 
 def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     """`path` is replaced whole, or not at all."""
-    with TemporaryDirectory(dir=path.parent, prefix=".weftcl-") as folder:
-        draft = Path(folder, "draft.npy")
-        if path.suffix.lower() == ".npy":
-            (array,) = arrays.values()
-            np.save(draft, array)
-        else:  # numpy.savez would take an output called "file" for its own argument.
-            with ZipFile(draft, "w") as archive:
-                for name, array in arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, array)
-        draft.replace(path)
+    try:
+        with TemporaryDirectory(dir=path.parent, prefix=".weftcl-") as folder:
+            draft = Path(folder, f"draft{path.suffix.lower()}")
+            _save(draft, arrays)
+            draft.replace(path)
+    except OSError as error:
+        reason = error.strerror or error
+        raise WeftError(f"cannot write {path} ({reason}): choose another place") from None
+
+
+def _save(path: Path, arrays: Mapping[str, Array]) -> None:
+    if path.suffix == ".npy":
+        (array,) = arrays.values()
+        np.save(path, array)
+        return
+    # numpy.savez would take an output called "file" for its own argument.
+    with ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)

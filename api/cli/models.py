@@ -35,7 +35,7 @@ def seeded_inputs(model: Model, batch: int | None) -> dict[str, Array]:
     for name, spec in model.inputs.items():
         shape = _closed(name, spec.shape, batch)
         if spec.data_type.is_float:
-            arrays[name] = random.uniform(-1, 1, shape).astype(spec.dtype)
+            arrays[name] = np.asarray(random.random(shape, np.float32) * 2 - 1, spec.dtype)
         else:  # Wider integers are usually indices or masks.
             levels = 256 if spec.dtype.char in "bB" else 2
             arrays[name] = random.integers(0, levels, shape).astype(spec.dtype)

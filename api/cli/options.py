@@ -34,7 +34,7 @@ dtype_option = click.option(
 )
 batch_option = click.option(
     "--batch",
-    type=click.IntRange(min=1),
+    type=click.IntRange(1, 2**20),
     metavar="N",
     help="The batch size. By default, the model's own.",
 )

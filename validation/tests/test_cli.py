@@ -100,7 +100,7 @@ def test_several_arrays_keep_their_names_whatever_those_are(tmp_path):
 def test_a_failed_write_leaves_the_old_output(tmp_path, monkeypatch):
     (path := tmp_path / "a.npz").write_text("old")
     monkeypatch.setattr(np, "save", Mock(side_effect=OSError("disk full")))
-    with pytest.raises(OSError, match="disk full"):
+    with pytest.raises(weftcl.WeftError, match=r"a\.npz \(disk full\)"):
         write_arrays(path, {"a": IMAGE})
     assert [found.read_text() for found in tmp_path.iterdir()] == ["old"]
 
@@ -146,6 +146,7 @@ def test_bad_photos_are_reported_and_the_rest_are_labelled(classify, test_data, 
     ("arguments", "message"),
     [
         ("run gone.tflite", "no file gone.tflite"),
+        ("run ~gone.tflite", "no file ~gone.tflite"),
         ("run \x1b[2J", r"no file \x1b[2J"),
         ("run mobilenet_v1 --device abacus", "matches no device"),
         ("run mobilenet_v1 --input gone.npy", "does not exist"),

@@ -42,7 +42,8 @@ def seeded(family, **options):
 
 def assert_agrees(logits, network, x):
     with torch.no_grad():
-        expected = network(torch.from_numpy(x)).logits.numpy()
+        result = network(torch.from_numpy(x))
+    expected = getattr(result, "logits", result).numpy()
     tolerance = 1e-4 * np.abs(expected).max()
     assert np.abs(expected[0] - expected[1]).max() > 100 * tolerance
     np.testing.assert_allclose(logits, expected, rtol=0, atol=tolerance)
@@ -99,6 +100,45 @@ def test_a_saved_classifier_is_imported_as_transformers_computes_it(tmp_path, fa
     x, model = pixels(2, network.config.num_channels, 61, 72), weftcl.load(tmp_path)
     assert model.source.labels == tuple(LABELS.values())
     assert_agrees(interpreted(model, x), network, x)
+
+
+def test_timms_deep_stem_averaging_shortcut_and_groups_are_imported(tmp_path):
+    nn = torch.nn
+    torch.manual_seed(0)
+
+    def pair(inputs, size, stride=1, groups=1):
+        return nn.Conv2d(inputs, 8, size, stride, size // 2, 1, groups, False), nn.BatchNorm2d(8)
+
+    def block(stride):
+        pairs = *pair(8, 1), *pair(8, 3, stride, groups=2), *pair(8, 1)
+        parts = nn.ModuleDict(
+            zip(["conv1", "bn1", "conv2", "bn2", "conv3", "bn3"], pairs, strict=True)
+        )
+        pool = nn.AvgPool2d(stride, ceil_mode=True, count_include_pad=False)
+        parts["downsample"] = nn.Sequential(pool, *pair(8, 1))
+        return nn.Sequential(parts)
+
+    def forward(x):
+        x = nn.functional.max_pool2d(net.bn1(net.conv1(x)).relu(), 3, 2, 1)
+        for (b,) in (net.layer1, net.layer2):
+            inner = b.bn2(b.conv2(b.bn1(b.conv1(x)).relu())).relu()
+            x = (b.bn3(b.conv3(inner)) + b.downsample(x)).relu()
+        return net.fc(x.mean((2, 3)))
+
+    *stem, bn1 = *pair(3, 3, 2), nn.ReLU(), *pair(8, 3), nn.ReLU(), *pair(8, 3)
+    modules = {"conv1": nn.Sequential(*stem), "bn1": bn1, "layer1": block(1), "layer2": block(2)}
+    net = nn.ModuleDict(modules | {"fc": nn.Linear(8, 5)}).eval()
+    save_file({k: v.numpy() for k, v in net.state_dict().items()}, tmp_path / "model.safetensors")
+    settings = {"input_size": [3, 32, 32], "crop_pct": 0.8, "interpolation": "bicubic"}
+    config = {
+        "architecture": "resnext50d_32x4d",
+        "pretrained_cfg": settings | {"mean": 0, "std": 1},
+    }
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    model, x = weftcl.load(tmp_path), pixels(2, 3, 27, 36)
+    x[1] *= 30
+    assert (model.source.preprocessing.resize, model.source.preprocessing.crop) == (40, (32, 32))
+    assert_agrees(interpreted(model, x), forward, x)
 
 
 def test_a_saved_mobilenet_runs_on_the_device(tmp_path):

@@ -75,8 +75,10 @@ class _Translation:
         names = [tensor.name for tensor in operator.outputs]
         place = f"{operator.kind} at {names[0]!r}" if names else operator.kind
         try:
-            self._values.update(zip(names, self._translated(operator), strict=True))
-            return
+            if operator.kind in TRANSLATORS:
+                self._values.update(zip(names, self._translated(operator), strict=True))
+                return
+            self._unsupported.append(place)
         except ModelError as error:
             self._unsupported.append(f"{place} ({error})")
         except (ArithmeticError, ConfigurationError, LookupError, TypeError, ValueError) as error:
@@ -88,8 +90,6 @@ class _Translation:
             self._values[tensor.name] = self.graph.add_input(name, TensorInfo(tensor.shape))
 
     def _translated(self, operator: FileOperator) -> list[str]:
-        if operator.kind not in TRANSLATORS:
-            raise ModelError("the operator")
         site = Site(self.graph, operator, self._value_of)
         values = TRANSLATORS[operator.kind](site)
         if not isinstance(values, str):
