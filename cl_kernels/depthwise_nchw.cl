@@ -46,7 +46,7 @@ INLINE sum_vec filter_at(INPUT(T) src, INPUT(T) weights, int image, int c, int o
         INPUT(T) line = src + line_nchw(image, c / MULTIPLIER, y);
         UNROLL_TAPS for (int fx = 0; fx < FILTER_X; fx++) {
             sums += AS_FACTOR(T, load_inputs(line, out_x * STRIDE_X - PAD_X + fx * DILATION_X)) *
-                    LOAD_SCALAR_FACTOR(T, weights + row_in_plane(WEIGHTS, c, fy) + fx);
+                    SPREAD(weights[row_in_plane(WEIGHTS, c, fy) + fx]);
         }
     }
     return sums;

@@ -18,6 +18,7 @@
 #define PATCH_Y ((TILE_Y - 1) * STRIDE_Y + FILTER_Y)
 #define PATCH_X ((TILE_X - 1) * STRIDE_X + FILTER_X)
 
+#define STAGE(name) INPUT(T) name, INPUT(T) name##_bias
 #define SHARE_OUT(job, jobs) for (uint job = get_local_id(0); job < (jobs); job += GROUP_SIZE)
 #define BIAS_AT(bias, offset, c) ((offset) < 0 ? (vec)0 : LOAD(T, bias + (offset) + (c), ALIGNED))
 
@@ -51,16 +52,15 @@ INLINE bool in_image(Corner at) {
     return (uint)at.y < IN_Y && (uint)at.x < IN_X;
 }
 
-INLINE vec load_pixel(INPUT(T) src, Corner at, uint c) {
-    return in_image(at) ? LOAD(T, src + pixel_nhwc(at.image, at.y, at.x) + c * VEC, ALIGNED)
-                        : (vec)0;
+// Outside the image, the nearest pixel inside: with no branch, many loads can be in flight.
+INLINE Stored load_near(INPUT(T) src, Corner at, uint c) {
+    const int y = clamp(at.y, 0, IN_Y - 1), x = clamp(at.x, 0, IN_X - 1);
+    return LOAD_BITS(T, src + pixel_nhwc(at.image, y, x) + c * VEC, ALIGNED);
 }
 
 #  ifdef EXPAND
-#    define LEFT_PARAMS                                                                            \
-        INPUT(T)                                                                                   \
-        src, INPUT(T) filters, INPUT(T) filter_bias, INPUT(T) expansion, INPUT(T) expansion_bias
-#    define LEFT_ARGS src, filters, filter_bias, expansion, expansion_bias
+#    define LEFT_PARAMS INPUT(T) src, STAGE(filters), STAGE(expansion)
+#    define LEFT_ARGS src, filters, filters_bias, expansion, expansion_bias
 #    define PATCH_SIZE (PATCH_Y * PATCH_X * READ_STRIDE(CHANNELS))
 #    define EXPANDED_SIZE (PATCH_Y * PATCH_X * WRITE_STRIDE(K))
 #    define FILTER_INPUT(y, x, c) FROM_CELL(expanded[((y) * PATCH_X + (x)) * WRITE_STRIDE(K) + (c)])
@@ -68,10 +68,13 @@ INLINE vec load_pixel(INPUT(T) src, Corner at, uint c) {
 // The first pointwise layer over the tile's whole patch, so neighbouring tiles repeat its rim.
 INLINE void expand(local Cell *expanded, local Cell *patch, LEFT_PARAMS, Corner tile) {
     const Product product = {PATCH_Y * PATCH_X, EXPAND_M, K, CHANNELS, 1};
-    SHARE_OUT(index, product.rows * (CHANNELS / VEC)) {
+    const uint cells = product.rows * (CHANNELS / VEC);
+    UNROLL for (uint first = 0; first < cells; first += GROUP_SIZE) {
+        const uint index = first + get_local_id(0);
         const uint c = index % (CHANNELS / VEC), pixel = index / (CHANNELS / VEC);
-        patch[pixel * READ_STRIDE(CHANNELS) + c] =
-            TO_CELL(load_pixel(src, in_patch(tile, pixel / PATCH_X, pixel % PATCH_X), c));
+        const Stored bits = load_near(src, in_patch(tile, pixel / PATCH_X, pixel % PATCH_X), c);
+        if (index < cells)
+            patch[pixel * READ_STRIDE(CHANNELS) + c] = STORED_CELL(bits);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     const bool all_inside =
@@ -96,11 +99,16 @@ INLINE void expand(local Cell *expanded, local Cell *patch, LEFT_PARAMS, Corner 
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 #  else
-#    define LEFT_PARAMS INPUT(T) src, INPUT(T) filters, INPUT(T) filter_bias
-#    define LEFT_ARGS src, filters, filter_bias
+#    define LEFT_PARAMS INPUT(T) src, STAGE(filters)
+#    define LEFT_ARGS src, filters, filters_bias
 #    define PATCH_SIZE 0
 #    define EXPANDED_SIZE 0
-#    define FILTER_INPUT(y, x, c) load_pixel(src, in_patch(tile, y, x), c)
+#    define FILTER_INPUT(y, x, c) load_padded(src, in_patch(tile, y, x), c)
+
+INLINE vec load_padded(INPUT(T) src, Corner at, uint c) {
+    const Stored bits = load_near(src, at, c);
+    return DECODE(T, in_image(at) ? bits : (Stored)0);
+}
 #  endif
 
 #  define STRIP_INPUTS ((STRIP - 1) * STRIDE_X + FILTER_X)
@@ -114,7 +122,7 @@ INLINE void make_left(local Cell *left, local Cell *expanded, LEFT_PARAMS, Corne
         const int y0 = first / TILE_X * STRIDE_Y, x0 = first % TILE_X * STRIDE_X;
         vec sums[STRIP];
         UNROLL for (int i = 0; i < STRIP; i++) {
-            sums[i] = BIAS_AT(filter_bias, DEPTHWISE_BIAS, c * VEC);
+            sums[i] = BIAS_AT(filters_bias, DEPTHWISE_BIAS, c * VEC);
         }
         UNROLL for (int fy = 0; fy < FILTER_Y; fy++) {
             vec line[STRIP_INPUTS];

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef Stored Cell;
 #  define TO_CELL(v) ENCODE(T, v)
+#  define STORED_CELL(bits) (bits)
 #  define FROM_CELL(cell) DECODE(T, cell)
 // Row strides, in cells, that spread a warp's reads, or its writes, over all banks.
 #  define READ_STRIDE(k) (((k) + 31) / 64 * 16 + 8)
@@ -78,6 +79,7 @@ INLINE void multiply(vec *sums, Product p, Job job, const local Cell *matrix, IN
 #else
 typedef vec Cell;
 #  define TO_CELL(v) (v)
+#  define STORED_CELL(bits) DECODE(T, bits)
 #  define FROM_CELL(cell) (cell)
 // An odd stride puts successive rows in different banks.
 #  define READ_STRIDE(k) ((k) / VEC | 1)

@@ -35,12 +35,17 @@
 
 typedef const global BITS(T) * LeftRun;
 
-INLINE sum_vec multiply_add(sum_t a, sum_vec b, sum_vec sums) {
+typedef union {
+    VECTOR(BITS(T), 4) all;
+    BITS(T) lane[4];
+} Quad;
+
+INLINE sum_vec multiply_add(sum_vec a, sum_vec b, sum_vec sums) {
 #if SCALAR_FMA
     SumLanes result = {sums};
-    const SumLanes factor = {b};
+    const SumLanes left = {a}, right = {b};
     UNROLL for (int i = 0; i < VEC; i++) {
-        result.lane[i] = fma(a, factor.lane[i], result.lane[i]);
+        result.lane[i] = fma(left.lane[i], right.lane[i], result.lane[i]);
     }
     return result.all;
 #else
@@ -48,48 +53,27 @@ INLINE sum_vec multiply_add(sum_t a, sum_vec b, sum_vec sums) {
 #endif
 }
 
-// Four neighbours of the left side, in one load.
-INLINE void load_quad(sum_t quad[4], LeftRun from) {
-    const union {
-        VECTOR(BITS(T), 4) all;
-        BITS(T) lane[4];
-    } bits = {vload4(0, from)};
-    UNROLL for (int i = 0; i < 4; i++) {
-        quad[i] = ((SumLanes){AS_FACTOR(T, (VEC_BITS(T))bits.lane[i])}).lane[0];
-    }
+// Row i's left value at k + d. Of the loads that repeat, the compiler keeps one.
+INLINE sum_vec left_value(const LeftRun left[TILE_M], int i, index_t k, int d, const int depth) {
+    if (VECTOR_LHS && LHS_STEP == 1 && depth == 4)
+        return SPREAD(((Quad){vload4(0, left[i] + k)}).lane[d]);
+    if (VECTOR_LHS && LHS_LOADER == LHS_INTERLEAVED && TILE_M == 4)
+        return SPREAD(((Quad){vload4(0, left[0] + (k + d) * LHS_STEP)}).lane[i]);
+    return SPREAD(left[i][(k + d) * LHS_STEP]);
 }
 
-// The left values of the tile's rows at k to k + depth, where depth is 1 or 4.
-INLINE void load_left(sum_t a[TILE_M][4], const LeftRun left[TILE_M], index_t k, const int depth) {
-    sum_t quad[4];
-    UNROLL for (int i = 0; i < TILE_M; i++) {
-        if (VECTOR_LHS && LHS_STEP == 1 && depth == 4) {
-            load_quad(a[i], left[i] + k);
-            continue;
-        }
-        UNROLL for (int d = 0; d < depth; d++) {
-            if (VECTOR_LHS && LHS_LOADER == LHS_INTERLEAVED && TILE_M == 4) {
-                load_quad(quad, left[0] + (k + d) * LHS_STEP);
-                a[i][d] = quad[i % 4];
-            } else {
-                a[i][d] = LOAD_SCALAR_FACTOR(T, left[i] + (k + d) * LHS_STEP);
-            }
-        }
-    }
-}
-
+// Adds the products at k to k + depth, where depth is 1 or 4.
 INLINE void accumulate(sum_vec sums[TILE_M][TILE_VECS], const LeftRun left[TILE_M], INPUT(T) right,
                        const index_t columns[TILE_VECS], index_t k, const int depth) {
-    sum_t a[TILE_M][4];
-    load_left(a, left, k, depth);
     UNROLL for (int d = 0; d < depth; d++) {
         sum_vec b[TILE_VECS];
         UNROLL for (int j = 0; j < TILE_VECS; j++) {
             b[j] = AS_FACTOR(T, LOAD_BITS(T, right + (k + d) * RHS_STEP + columns[j], RHS_ALIGNED));
         }
         UNROLL for (int i = 0; i < TILE_M; i++) {
+            const sum_vec a = left_value(left, i, k, d, depth);
             UNROLL for (int j = 0; j < TILE_VECS; j++) {
-                sums[i][j] = multiply_add(a[i][d], b[j], sums[i][j]);
+                sums[i][j] = multiply_add(a, b[j], sums[i][j]);
             }
         }
     }

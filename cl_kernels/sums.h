@@ -22,7 +22,6 @@ typedef union {
 
 #if HALF_SUMS
 #  define AS_FACTOR(type, loaded) as_halves(loaded)
-#  define LOAD_SCALAR_FACTOR(type, p) (*(const global half *)(p))
 
 INLINE sum_vec as_halves(half_bits bits) {
     return ((SumLanes){.bits = bits}).all;
@@ -33,9 +32,11 @@ INLINE vec widen(sum_vec sums) {
 }
 #else
 #  define AS_FACTOR(type, loaded) DECODE(type, loaded)
-#  define LOAD_SCALAR_FACTOR(type, p) LOAD_SCALAR(type, p)
 
 INLINE vec widen(sum_vec sums) {
     return sums;
 }
 #endif
+
+// One stored element, in every lane.
+#define SPREAD(bits) AS_FACTOR(T, (Stored)(bits))

@@ -36,7 +36,10 @@ class Network(torch.nn.Module):
             (
                 values.index(node.inputs[0]),
                 values.index(node.inputs[3]) if len(node.inputs) > 3 else None,
-                [tuple(link.parameters.values()) for link in getattr(node.operator, "activations", ())],
+                [
+                    tuple(link.parameters.values())
+                    for link in getattr(node.operator, "activations", ())
+                ],
             )
             for node in graph.nodes
         ]

@@ -31,10 +31,10 @@ from weftcl.core.kernels.gemm.tiles import (
 )
 from weftcl.core.layer_info import GEMMVariant
 from weftcl.runtime.chain import Chain
+from weftcl.runtime.functions.quantized import add_lowp_product
 
 Pack = Callable[[DeviceInfo, RightSide, int], Kernel]
 """Makes the kernel that writes a right side as panels of a given width."""
-from weftcl.runtime.functions.quantized import add_lowp_product
 
 
 def add_product(
