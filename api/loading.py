@@ -1,12 +1,15 @@
 """Finding out what a user means by a model, and opening it."""
 
 import os
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from weftcl.core.data_types import DataType
 from weftcl.core.device_info import GPUTarget
 from weftcl.core.errors import ModelError
 from weftcl.graph.importers.huggingface import read_folder, read_hub
+from weftcl.graph.importers.onnx import read_onnx
 from weftcl.graph.importers.tflite import read_tflite
 from weftcl.graph.model import Model
 from weftcl.graph.networks import NETWORKS
@@ -14,7 +17,10 @@ from weftcl.graph.source import Source
 from weftcl.runtime.devices import DeviceChoice
 from weftcl.runtime.scheduler import CLScheduler
 
-ModelName = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+ModelName: TypeAlias = "str | os.PathLike[str] | ModelProto"
 
 
 def load(
@@ -24,7 +30,8 @@ def load(
     target: GPUTarget | str | None = None,
     dtype: DataType | str | None = None,
 ) -> Model:
-    """Open a .tflite file, a Hugging Face folder, `hf:owner/name` or a built-in network.
+    """Open an .onnx or .tflite file, an `onnx.ModelProto`, a Hugging Face folder, `hf:owner/name`
+    or a built-in network.
 
     `device` and `target` are those of `CLScheduler`. `dtype` is "f32" or "f16", the type of the
     values inside the network; None keeps the source's. Inputs and outputs never change type.
@@ -34,18 +41,35 @@ def load(
 
 def open_source(model: ModelName) -> Source:
     if not isinstance(model, str | os.PathLike):
-        raise ModelError(f"model is of type {type(model).__name__}, but must be a path or a name")
+        # Whoever holds a ModelProto has imported onnx, which is slow to load.
+        if "onnx" in sys.modules and isinstance(model, sys.modules["onnx"].ModelProto):
+            return read_onnx(model)
+        raise ModelError(
+            f"model is of type {type(model).__name__}, but must be a path or a name, "
+            "or an onnx.ModelProto"
+        )
     if isinstance(model, str) and model.startswith("hf:"):
         return read_hub(model.removeprefix("hf:"))
-    path = Path(model).expanduser()
+    path = Path(os.path.expanduser(model))  # noqa: PTH111  pathlib's raises for an unknown user.
     if path.is_file():
-        return read_tflite(path)
+        return _read_file(path)
     network = NETWORKS.get(str(model).lower())
     if network and not (path / "config.json").is_file():
         return network().source()
     if path.is_dir():
         return read_folder(path)
     raise ModelError(
-        f"there is no file {path}: give the path of a .tflite file or a Hugging Face folder, "
+        f"there is no file {path}: give the path of an .onnx or .tflite file "
+        "or a Hugging Face folder, "
         f"hf:owner/name, or the name of a built-in network ({', '.join(NETWORKS)})"
     )
+
+
+def _read_file(path: Path) -> Source:
+    readers = {".onnx": read_onnx, ".tflite": read_tflite}
+    if path.suffix.lower() not in readers:
+        raise ModelError(
+            f"{path} is no model file that can be read: its name must end in .onnx or .tflite. "
+            "Export a PyTorch or TensorFlow model first, or give a Hugging Face model's folder"
+        )
+    return readers[path.suffix.lower()](path)

@@ -5,8 +5,10 @@ from typing import TypeVar
 
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernel import Kernel
+from weftcl.core.tensor_info import PaddingSize
 from weftcl.graph.graph import Graph, Node
 from weftcl.graph.operators.copies import Reshape
+from weftcl.graph.views import find_views
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function
 from weftcl.runtime.scheduler import CLScheduler
@@ -44,6 +46,8 @@ class Lowered:
         self.tasks: list[Task] = []
         # What the host reads or writes stays dense, so that it moves in one plain copy.
         self._dense = {*graph.inputs, *graph.constants, *graph.outputs.values()}
+        self._views = find_views(graph)
+        self._dense |= {part.whole for part in self._views.parts.values()}
         for name in (*graph.inputs, *graph.constants):
             self._new_tensor(name)
         self._constant = {self.tensors[name] for name in graph.constants}
@@ -52,6 +56,9 @@ class Lowered:
                 self._lower(node)
             except ConfigurationError as error:
                 raise ConfigurationError(f"layer {node.name!r}: {error}") from None
+        # Only now, because a function refuses an output that shares memory with an input.
+        for name, part in self._views.parts.items():
+            self.tensors[name].memory = self.tensors[part.whole].memory
 
     def kept_memories(self) -> set[Memory]:
         """What a run reads, the outputs included."""
@@ -60,7 +67,10 @@ class Lowered:
 
     def _new_tensor(self, name: str) -> CLTensor:
         tensor = self.tensors[name] = CLTensor(self._infos[name], scheduler=self._scheduler)
-        if name in self._dense:
+        if part := self._views.parts.get(name):
+            rest = self._infos[part.whole].shape[-1] - tensor.info.shape[-1]
+            tensor.info.extend_padding(PaddingSize(left=part.start, right=rest - part.start))
+        if part or name in self._dense:
             tensor.info.lock_padding()
         return tensor
 
@@ -79,7 +89,9 @@ class Lowered:
         node.operator.lower(new, self._new_tensor(node.output), *inputs)
         for function in functions:
             self.chains.append(function.chain)
-            for step in function.chain.steps:
+            for index, step in enumerate(function.chain.steps):
+                if (node.output, index) in self._views.needless:
+                    continue
                 task = Task(node.name, step.kernel, function.chain)
                 runs_once = step.packs and self._constant.issuperset(task.inputs)
                 (self.packing if runs_once else self.tasks).append(task)

@@ -44,7 +44,7 @@ class Plan:
         assigned, sizes = plan_buffers(list(lifetimes.values()))
         self.memory_bytes = sum(sizes)
         """All that the plan allocates on the device, but the weights."""
-        _check_fit(graph, self.memory_bytes, scheduler)
+        _check_fit(graph, sizes, scheduler)
 
         scheduler.build(task.kernel for task in (*lowered.packing, *self.tasks))
         buffers = [scheduler.new_buffer(size) for size in sizes]
@@ -102,11 +102,16 @@ class Plan:
         return lifetimes
 
 
-def _check_fit(graph: Graph, memory_bytes: int, scheduler: CLScheduler) -> None:
-    needed = memory_bytes + sum(array.nbytes for array in graph.constants.values())
-    device = scheduler.device_info
+def _check_fit(graph: Graph, buffers: list[int], scheduler: CLScheduler) -> None:
+    sizes = [*buffers, *(array.nbytes for array in graph.constants.values())]
+    needed, largest, device = sum(sizes), max(sizes, default=0), scheduler.device_info
     if needed > device.memory_bytes:
         raise ModelError(
             f"{graph.name} needs {needed:,} bytes, but {device.name} has {device.memory_bytes:,}: "
             "use a smaller batch or image, or f16"
+        )
+    if largest > device.max_buffer_bytes:
+        raise ModelError(
+            f"{graph.name} needs {largest:,} bytes in one buffer, but {device.name} allows "
+            f"{device.max_buffer_bytes:,}: use a smaller batch or image, or f16"
         )

@@ -53,9 +53,16 @@ resize:
       - sampling: align_corners
       - {sampling: align_corners, regions: [[0.25, 0.75], [0, 0.5]]}
     layout: [nhwc, nchw]
-    dtype: [f16, f32, f64]
+    dtype: [f16, f32]
     target: *targets
     tensor_padding: *paddings
+
+# Coordinates are worked out in F64, so only these, which are exact, leave F64 all its digits.
+resize_doubles:
+  fixed: {op: resize, shape: [2, 4, 8, 5], size: [16, 4], dtype: f64}
+  pairs:
+    interpolation: [nearest, linear, cubic]
+    target: *targets
 
 refused:
   cases:

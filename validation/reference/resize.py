@@ -1,4 +1,4 @@
-"""Resizing one axis, pixel by pixel, with exact fractions for coordinates."""
+"""Resizing one axis, pixel by pixel, with exact fractions for coordinates and weights."""
 
 import math
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ class Resampling:
         matrix = np.zeros((self.size, self.extent))
         for row, place in zip(matrix, places, strict=True):
             for pixel, weight in self._weights(place).items():
-                row[min(max(pixel, 0), self.extent - 1)] += weight
+                row[min(max(pixel, 0), self.extent - 1)] += float(weight)
         value, magnitude = (
             np.moveaxis(np.tensordot(factors, array, (1, axis)), 0, axis)
             for factors, array in ((matrix, x.value), (np.abs(matrix), x.magnitude))
@@ -68,20 +68,21 @@ class Resampling:
         }
         return below + goes_up[self.rounding]
 
-    def _weights(self, place: Fraction) -> dict[int, float]:
+    def _weights(self, place: Fraction) -> dict[int, Fraction]:
         squeeze = min(self.scale, Fraction(1)) if self.antialias else Fraction(1)
         pixels = range(math.floor(place - 2 / squeeze), math.ceil(place + 2 / squeeze) + 1)
         weights = {
-            pixel: self._filter(float(abs(pixel - place) * squeeze))
+            pixel: self._filter(abs(pixel - place) * squeeze)
             for pixel in pixels
             if 0 <= pixel < self.extent or not self.exclude_outside
         }
-        return {pixel: weight / sum(weights.values()) for pixel, weight in weights.items()}
+        total = sum(weights.values())
+        return {pixel: weight / total for pixel, weight in weights.items()}
 
-    def _filter(self, d: float) -> float:
-        a = self.cubic_coefficient
+    def _filter(self, d: Fraction) -> Fraction:
+        a = Fraction(self.cubic_coefficient)
         if self.interpolation == "linear":
-            return max(0, 1 - d)
+            return max(Fraction(0), 1 - d)
         if d <= 1:
             return (a + 2) * d**3 - (a + 3) * d**2 + 1
-        return a * d**3 - 5 * a * d**2 + 8 * a * d - 4 * a if d < 2 else 0
+        return a * d**3 - 5 * a * d**2 + 8 * a * d - 4 * a if d < 2 else Fraction(0)

@@ -1,0 +1,133 @@
+"""The standard `onnx.backend` interface. Pass this module wherever a backend is wanted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx.backend.base import BackendRep, namedtupledict
+
+from weftcl.core.data_types import Array, DataType
+from weftcl.core.device_info import GPUTarget
+from weftcl.core.errors import DeviceError, ModelError
+from weftcl.graph.importers.onnx.file import File, parse_model
+from weftcl.graph.importers.onnx.translation import check_supported, deciding_inputs, translate
+from weftcl.graph.model import Model
+from weftcl.runtime.scheduler import CLScheduler
+
+__all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+
+Inputs = Mapping[str, ArrayLike] | Sequence[ArrayLike] | Array
+
+
+class PreparedModel(BackendRep):
+    """Inputs that decide a shape become constants, and the model is remade when they change."""
+
+    def __init__(self, file: File, scheduler: CLScheduler, dtype: DataType | str | None) -> None:
+        self._file, self._scheduler, self._dtype = file, scheduler, dtype
+        self._deciding = deciding_inputs(file)
+        check_supported(file, self._deciding)
+        self._latest: tuple[object, Model] | None = None
+
+    def run(self, inputs: Inputs, **unused: Any) -> tuple[Array, ...]:
+        """`inputs` by name or in order. The result can be indexed by position or by name."""
+        arrays = self._named(inputs)
+        fixed = {name: arrays.pop(name) for name in sorted(self._deciding)}
+        outputs = self._model(fixed).run(arrays)
+        return namedtupledict("Outputs", list(outputs))(*outputs.values())
+
+    def _named(self, inputs: Inputs) -> dict[str, Array]:
+        names = list(self._file.inputs)
+        if isinstance(inputs, np.ndarray):
+            inputs = [inputs]
+        if len(inputs) != len(names) or (isinstance(inputs, Mapping) and set(inputs) != set(names)):
+            given = list(inputs) if isinstance(inputs, Mapping) else f"{len(inputs)} arrays"
+            raise ModelError(f"the model has the inputs {names}, but {given} were given")
+        pairs = inputs.items() if isinstance(inputs, Mapping) else zip(names, inputs, strict=True)
+        return {name: np.asarray(array) for name, array in pairs}
+
+    def _model(self, fixed: Mapping[str, Array]) -> Model:
+        file, latest = self._file, self._latest
+        key = [array.tolist() for array in fixed.values()]
+        if latest is None or latest[0] != key:
+            constants = {
+                name: array.astype(file.inputs[name].dtype) for name, array in fixed.items()
+            }
+            inputs = {name: spec for name, spec in file.inputs.items() if name not in fixed}
+            file = replace(file, inputs=inputs, constants={**file.constants, **constants})
+            latest = self._latest = key, Model(translate(file), self._scheduler, self._dtype)
+        return latest[1]
+
+
+def supports_device(device: str) -> bool:
+    """ONNX's "CPU" stands for the default OpenCL device, and "CUDA" for an OpenCL GPU."""
+    try:
+        _scheduler_for(device, None)
+    except DeviceError:
+        return False
+    return True
+
+
+def is_compatible(model: onnx.ModelProto, device: str = "CPU", **options: Any) -> bool:
+    try:
+        prepare(model, device, **options)
+    except ModelError:
+        return False
+    return True
+
+
+def prepare(
+    model: onnx.ModelProto,
+    device: str = "CPU",
+    *,
+    target: GPUTarget | str | None = None,
+    dtype: DataType | str | None = None,
+    **unused: Any,
+) -> PreparedModel:
+    """`target` and `dtype` are those of `weftcl.load`. ONNX's test runner passes other options."""
+    return PreparedModel(parse_model(model), _scheduler_for(device, target), dtype)
+
+
+def run_model(
+    model: onnx.ModelProto, inputs: Inputs, device: str = "CPU", **options: Any
+) -> tuple[Array, ...]:
+    return prepare(model, device, **options).run(inputs)
+
+
+def run_node(
+    node: onnx.NodeProto,
+    inputs: Sequence[ArrayLike],
+    device: str = "CPU",
+    outputs_info: object = None,
+    *,
+    opset_version: int | None = None,
+    **options: Any,
+) -> tuple[Array, ...]:
+    """`inputs` are those that the node names, in order. The outputs' shapes are worked out."""
+    arrays = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
+    helper = onnx.helper
+    given = [
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
+        )
+        for name, array in arrays.items()
+    ]
+    results = [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ())
+        for name in node.output
+        if name
+    ]
+    opset = helper.make_opsetid("", opset_version or onnx.defs.onnx_opset_version())
+    model = helper.make_model(
+        helper.make_graph([node], "node", given, results), opset_imports=[opset]
+    )
+    return run_model(model, arrays, device, **options)
+
+
+def _scheduler_for(device: str, target: GPUTarget | str | None) -> CLScheduler:
+    kind = device.partition(":")[0].upper()
+    if kind not in ("CPU", "CUDA"):
+        raise DeviceError(f"device is {device!r}, but must be 'CPU' or 'CUDA'")
+    return CLScheduler.shared("gpu" if kind == "CUDA" else None, target)

@@ -1,0 +1,16 @@
+"""ONNX models. The graph is translated anew for each set of input shapes."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from weftcl.graph.source import Source
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+def read_onnx(model: "Path | ModelProto") -> Source:
+    from weftcl.graph.importers.onnx.file import parse_model
+    from weftcl.graph.importers.onnx.translation import translate
+
+    return translate(parse_model(model))

@@ -1,0 +1,143 @@
+"""ONNX's operators on images. Each moves its channels last and back; a pass cancels that."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from weftcl.core.data_types import DataType, Shape
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.layer_info import PadStrideInfo, PoolingLayerInfo, PoolingType
+from weftcl.core.shapes import Slide, same_padding
+from weftcl.graph.importers.onnx.site import Site, translates
+from weftcl.graph.operators.copies import DepthToSpace, Permute, SpaceToDepth
+from weftcl.graph.operators.filters import Convolution, Deconvolution, DepthwiseConvolution
+from weftcl.graph.operators.reductions import Pooling
+
+_AUTO_PAD: dict[str, Any] = {"auto_pad": ("", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")}
+_NO_SLIDE = Slide(1, 1)
+
+
+def _slides(site: Site, sizes: Sequence[int]) -> list[Slide]:
+    """The filter's way along each spatial axis of the first input."""
+    extents, mode = site.shape(site[0])[2:], site.attribute("auto_pad") or "NOTSET"
+    count = len(extents)
+    if not count or len(sizes) != count:
+        raise ConfigurationError(f"a filter of {tuple(sizes)} does not suit {site.shape(site[0])}")
+    strides, dilations = (site.attribute(name) or [1] * count for name in ("strides", "dilations"))
+    pads = (mode == "NOTSET" and site.attribute("pads")) or [0] * (2 * count)
+    ceil_mode = mode == "NOTSET" and bool(site.attribute("ceil_mode"))
+    slides = []
+    for extent, size, stride, dilation, *pair in zip(
+        extents, sizes, strides, dilations, pads[:count], pads[count:], strict=True
+    ):
+        if mode.startswith("SAME"):
+            pair = list(same_padding(extent, (size - 1) * dilation + 1, stride))
+        before, after = pair[::-1] if mode == "SAME_LOWER" else pair
+        slides.append(Slide(extent, size, stride, dilation, before, after, ceil_mode))
+    return slides
+
+
+def _window(slides: Sequence[Slide]) -> tuple[PadStrideInfo, tuple[int, int]]:
+    """The info and the dilation of one or two slides."""
+    y, x = (_NO_SLIDE, *slides)[-2:]
+    pads = {"pad_top": y.before, "pad_bottom": y.after, "pad_left": x.before, "pad_right": x.after}
+    info = PadStrideInfo(
+        stride_y=y.stride, stride_x=x.stride, ceil_mode=x.ceil_mode or y.ceil_mode, **pads
+    )
+    return info, (y.dilation, x.dilation)
+
+
+def _as_planes(shape: Shape) -> Shape:
+    """A line of pixels is an image of height 1."""
+    if len(shape) not in (3, 4):
+        raise ConfigurationError(f"the shape {shape} must have one or two spatial axes")
+    return (*shape[:2], *(1, *shape[2:])[-2:])
+
+
+def _to_image(site: Site, value: str) -> str:
+    return site.channels_last(site.reshape(value, _as_planes(site.shape(value))))
+
+
+def _from_image(site: Site, image: str) -> str:
+    planes = site.channels_first(image)
+    shape = site.shape(planes)
+    return site.reshape(planes, (*shape[:2], *shape[2 - len(site.shape(site[0])) :]))
+
+
+@translates("Conv", allowed=_AUTO_PAD, spatial_axes=2)
+def _conv(site: Site) -> str:
+    x, weights, groups = (
+        _to_image(site, site[0]),
+        _to_image(site, site[1]),
+        site.attribute("group", 1),
+    )
+    info, dilation = _window(_slides(site, site.shape(site[1])[2:]))
+    outputs, height, width, depth = site.shape(weights)
+    if groups == 1 or (depth, groups) != (1, site.shape(x)[-1]):
+        return _from_image(
+            site, site.add(Convolution(info, dilation, groups), x, weights, site.optional(2))
+        )
+    weights = site.add(Permute((1, 2, 0)), site.reshape(weights, (outputs, height, width)))
+    depthwise = DepthwiseConvolution(info, dilation, outputs // groups)
+    return _from_image(site, site.add(depthwise, x, weights, site.optional(2)))
+
+
+@translates("ConvTranspose", allowed=_AUTO_PAD, spatial_axes=2)
+def _conv_transpose(site: Site) -> str:
+    (inputs, depth, *size), groups = _as_planes(site.shape(site[1])), site.attribute("group", 1)
+    grouped = site.reshape(site[1], (groups, inputs // groups, depth, *size))
+    weights = site.reshape(site.add(Permute((0, 2, 3, 4, 1)), grouped), (groups * depth, *size, -1))
+    slides, mode = _slides(site, site.shape(site[1])[2:]), site.attribute("auto_pad", "")
+    extras = list(site.attribute("output_padding") or [0] * len(slides))
+    same = [slide.extent * slide.stride for slide in slides] if mode.startswith("SAME") else []
+    for axis, wanted in enumerate(site.attribute("output_shape", same)[-len(slides) :]):
+        slide = slides[axis]
+        spare = (slide.extent - 1) * slide.stride + slide.span + extras[axis] - wanted
+        cut, extras[axis] = max(spare, 0), extras[axis] - min(spare, 0)
+        before = cut // 2 if mode == "SAME_UPPER" else cut - cut // 2
+        slides[axis] = replace(slide, before=before, after=cut - before)
+    extra_y, extra_x = (0, *extras)[-2:]
+    operator = Deconvolution(*_window(slides), groups, (extra_y, extra_x))
+    return _from_image(
+        site, site.add(operator, _to_image(site, site[0]), weights, site.optional(2))
+    )
+
+
+@translates("MaxPool", "AveragePool", allowed=_AUTO_PAD, outputs=1)
+def _pool(site: Site) -> str:
+    """Pooling is separable, so more than two spatial axes are taken one at a time."""
+    slides, own = _slides(site, site.attribute("kernel_shape")), site.type(site[0])
+    x = site[0] if own.is_float else site.cast(site[0], DataType.F32)
+    if len(slides) <= 2:
+        return site.cast(_from_image(site, _pooled(site, _to_image(site, x), slides)), own)
+    for axis, slide in enumerate(slides, 2):
+        before, after = site.shape(x)[:axis], site.shape(x)[axis + 1 :]
+        lines = site.reshape(x, (math.prod(before), 1, slide.extent, math.prod(after)))
+        x = site.reshape(_pooled(site, lines, [slide]), (*before, slide.outputs, *after))
+    return site.cast(x, own)
+
+
+def _pooled(site: Site, image: str, slides: Sequence[Slide]) -> str:
+    kind = PoolingType.MAX if site.node.kind == "MaxPool" else PoolingType.AVG
+    if all((s.size, s.dilation, s.before, s.after) == (s.extent, 1, 0, 0) for s in slides):
+        return site.add(Pooling(PoolingLayerInfo(kind)), image)
+    (info, dilation), (y, x) = _window(slides), (_NO_SLIDE, *slides)[-2:]
+    excludes = not site.attribute("count_include_pad")
+    if not excludes and any(s.dilation > 1 and s.overhang(s.outputs) > s.after for s in slides):
+        # ONNX counts such taps and ONNX Runtime does not. Without dilation, PyTorch settles it.
+        raise ConfigurationError(
+            "with count_include_pad, the average of a dilated window that ceil_mode puts "
+            "beyond the padding is ambiguous"
+        )
+    pool = PoolingLayerInfo(
+        kind, (y.size, x.size), info, exclude_padding=excludes, dilation=dilation
+    )
+    return site.add(Pooling(pool), image)
+
+
+@translates("DepthToSpace", "SpaceToDepth", allowed={"mode": ("DCR", "CRD")})
+def _blocks(site: Site) -> str:
+    kind = DepthToSpace if site.node.kind == "DepthToSpace" else SpaceToDepth
+    operator = kind(site.attribute("blocksize"), channel_major=site.attribute("mode") == "CRD")
+    return site.channels_first(site.add(operator, site.channels_last(site[0])))

@@ -1,0 +1,93 @@
+"""ONNX's Resize, and the Upsample that it replaced."""
+
+from typing import Any
+
+import numpy as np
+
+from weftcl.core.arguments import axis_indices
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.operation_info import ElementwiseOperation
+from weftcl.core.scale_info import (
+    AxisScale,
+    InterpolationPolicy,
+    NearestRounding,
+    SamplingPolicy,
+    ScaleInfo,
+)
+from weftcl.graph.importers.onnx.site import Site, translates
+from weftcl.graph.operators.copies import Resize
+
+_CROP, _TF_NEAREST = "tf_crop_and_resize", "tf_half_pixel_for_nn"
+_ALLOWED = {
+    "mode": tuple(kind.name.lower() for kind in InterpolationPolicy),
+    "nearest_mode": tuple(kind.name.lower() for kind in NearestRounding),
+    "coordinate_transformation_mode": (
+        _CROP,
+        _TF_NEAREST,
+        *(kind.name.lower() for kind in SamplingPolicy),
+    ),
+    "keep_aspect_ratio_policy": ("stretch", "not_larger", "not_smaller"),
+}
+
+
+@translates("Resize", "Upsample", known=[1, 2, 3], allowed=_ALLOWED)
+def _resize(site: Site) -> str:
+    x, shape = site[0], site.shape(site[0])
+    axes = axis_indices(site.attribute("axes") or list(range(len(shape))), shape)
+    extents = [shape[axis] for axis in axes]
+    sizes, scales = _sizes_and_scales(site, extents)
+    crops = site.attribute("coordinate_transformation_mode") == _CROP
+    roi = (crops and site.numbers(1)) or [0] * len(axes) + [1] * len(axes)
+    regions = list(zip(roi[: len(axes)], roi[len(axes) :], strict=True))
+    rows = zip(axes, sizes, scales, regions, strict=True)
+    changed = [row for row in rows if row[1:] != (shape[row[0]], 1, (0, 1))]
+    if not changed:
+        return x
+    own_axes, own_sizes, own_scales, own_regions = zip(*changed, strict=True)
+    info = ScaleInfo(
+        **_filter(site, own_scales), scales=own_scales, regions=own_regions if crops else None
+    )
+    x = site.add(Resize(own_sizes, info, own_axes), x)
+    for index, axis in enumerate(own_axes if crops else ()):
+        at = AxisScale(info, index, shape[axis], own_sizes[index]).coordinates()
+        inside = ((at >= 0) & (at <= shape[axis] - 1)).reshape(-1, *[1] * (len(shape) - axis - 1))
+        beyond = site.constant(site.attribute("extrapolation_value", 0), site.type(x))
+        x = site.apply(ElementwiseOperation.SELECT, site.constant(inside), x, beyond)
+    return x
+
+
+def _sizes_and_scales(site: Site, extents: list[int]) -> tuple[list[int], list[float]]:
+    if sizes := site.numbers(3):
+        scales = [size / extent for size, extent in zip(sizes, extents, strict=True)]
+        policy = site.attribute("keep_aspect_ratio_policy", "stretch")
+        if policy == "stretch":
+            return sizes, scales
+        scale = min(scales) if policy == "not_larger" else max(scales)
+        return [int(scale * extent + 0.5) for extent in extents], [scale] * len(extents)
+    scales = site.numbers(2 if site.opset >= 11 else 1, "scales")
+    sizes = [int(np.float32(scale * extent)) for scale, extent in zip(scales, extents, strict=True)]
+    # A scale such as 1/3 is rounded in the file, which would move every third pixel's source.
+    ratios = (size / extent for size, extent in zip(sizes, extents, strict=True))
+    return sizes, [r if np.float32(r) == s else s for r, s in zip(ratios, scales, strict=True)]
+
+
+def _filter(site: Site, scales: tuple[float, ...]) -> dict[str, Any]:
+    mode = site.attribute("mode", "nearest")
+    sampling = site.attribute("coordinate_transformation_mode", "half_pixel")
+    rounding = site.attribute("nearest_mode", "round_prefer_floor")
+    if site.opset < 11:
+        if mode == "nearest" and min(scales) < 1 < max(scales):
+            raise ConfigurationError("before opset 11, it cannot both shrink and enlarge")
+        sampling, rounding = "asymmetric", "ceil" if min(scales) < 1 else "floor"
+    if sampling == _TF_NEAREST:
+        if (mode, rounding) != ("nearest", "floor"):
+            raise ConfigurationError(f"{_TF_NEAREST} needs mode=nearest and nearest_mode=floor")
+        sampling, rounding = "half_pixel", "round_prefer_ceil"
+    return {
+        "interpolation": mode,
+        "sampling": "align_corners" if sampling == _CROP else sampling,
+        "rounding": rounding,
+        "cubic_coefficient": site.attribute("cubic_coeff_a", -0.75),
+        "antialias": bool(site.attribute("antialias")),
+        "exclude_outside": bool(site.attribute("exclude_outside")),
+    }

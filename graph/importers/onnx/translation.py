@@ -1,0 +1,119 @@
+"""Walking an ONNX file's nodes into a graph, once it is known that all are supported."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from weftcl.core.data_types import Shape
+from weftcl.core.errors import ConfigurationError, ModelError
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.graph.graph import Graph
+from weftcl.graph.importers.onnx import arithmetic, images, movement, reductions, resize  # noqa: F401
+from weftcl.graph.importers.onnx.file import File, FileNode, type_name
+from weftcl.graph.importers.onnx.quantized import translate_node
+from weftcl.graph.importers.onnx.site import TRANSLATORS, Site
+from weftcl.graph.source import Source
+
+_READS_ONLY_SHAPES = ("Shape", "Size")
+
+
+def translate(file: File) -> Source:
+    check_supported(file)
+    own = {name: spec.shape for name, spec in file.inputs.items()}
+    if not any(None in shape for shape in own.values()):
+        try:
+            _build(file, {name: tuple(n or 0 for n in shape) for name, shape in own.items()})
+        except ConfigurationError as error:
+            raise ModelError(f"{file.name} cannot be run. At {error}") from None
+    return Source(file.name, file.inputs, file.outputs, partial(_build, file))
+
+
+def check_supported(file: File, fixed: frozenset[str] = frozenset()) -> None:
+    """Raise one error for all that stands in the way. The `fixed` inputs count as constants."""
+    unsupported, varying = list(file.unsupported), set(file.inputs) - fixed
+    for node in file.nodes:
+        unsupported += [f"{node}{reason}" for reason in _objections(file, node, varying)]
+        if node.kind not in _READS_ONLY_SHAPES and varying.intersection(node.inputs):
+            varying.update(filter(None, node.outputs))
+    if unsupported:
+        raise ModelError("\n  ".join((f"{file.name} uses what is not supported:", *unsupported)))
+    if file.fault:
+        raise ModelError(f"{file.name} is not a valid ONNX model: {file.fault}")
+
+
+def deciding_inputs(file: File) -> frozenset[str]:
+    """The model's scalar and vector inputs on whose contents a plan depends."""
+    needed: set[str] = set()
+    for node in reversed(file.nodes):
+        if node.kind not in _READS_ONLY_SHAPES and needed.intersection(node.outputs):
+            needed.update(filter(None, node.inputs))
+        needed.update(_known_inputs(node))
+    return frozenset(
+        name for name in needed & file.inputs.keys() if len(file.inputs[name].shape) < 2
+    )
+
+
+def _known_inputs(node: FileNode) -> list[str]:
+    known = TRANSLATORS[node.kind].known if node.kind in TRANSLATORS else ()
+    return [name for index, name in enumerate(node.inputs) if name and index in known]
+
+
+def _objections(file: File, node: FileNode, varying: set[str]) -> Iterator[str]:
+    translator = TRANSLATORS.get(node.kind)
+    if translator is None:
+        yield ""
+        return
+    for name, value in node.attributes.items():
+        if name in translator.allowed and (np.ndim(value) or value not in translator.allowed[name]):
+            shown = type_name(value) if name == "to" and isinstance(value, int) else repr(value)
+            yield f" with {name}={shown[:40]}"
+    if translator.outputs and any(node.outputs[translator.outputs :]):
+        yield f" with more than {translator.outputs} output"
+    if translator.spatial_axes:
+        weights = [file.constants.get(name, file.inputs.get(name)) for name in node.inputs[1:2]]
+        axes = max((len(part.shape) - 2 for part in weights if part is not None), default=0)
+        if axes > translator.spatial_axes:
+            yield f" over {axes} spatial axes"
+    for name in varying.intersection(_known_inputs(node)):
+        yield f" with {name!r}, which must follow from constants and shapes alone"
+
+
+def _build(file: File, shapes: Mapping[str, Shape]) -> Graph:
+    graph = Graph(file.name)
+    values = {
+        name: graph.add_input(name, TensorInfo(shapes[name], spec.data_type))
+        for name, spec in file.inputs.items()
+    }
+    values |= {name: graph.add_constant(name, array) for name, array in file.constants.items()}
+    for node in file.nodes:
+        site = Site(
+            graph, node, file.opset, [values[name] if name else None for name in node.inputs]
+        )
+        try:
+            results = translate_node(site)
+        except ConfigurationError as error:
+            reason = str(error).partition("': ")[2] if str(error).startswith("layer ") else error
+            raise ConfigurationError(f"{node}: {reason or error}") from None
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise ConfigurationError(
+                f"{node}: its inputs and attributes disagree ({error})"
+            ) from None
+        values.update(zip(node.outputs, results, strict=False))
+    graph.outputs = {name: values[name] for name in file.outputs}
+    _check_declared_shapes(file, graph)
+    return graph
+
+
+def _check_declared_shapes(file: File, graph: Graph) -> None:
+    """An exporter bakes fixed extents into the nodes, so others could give nonsense. Only another
+    batch is let through, and only if every output follows it."""
+    for name, spec in file.inputs.items():
+        given = graph.infos[name].shape
+        other = [axis for axis, n in enumerate(spec.shape) if n not in (None, given[axis])]
+        follows = all(graph.infos[value].shape[:1] == given[:1] for value in graph.outputs.values())
+        if other and not (other == [0] and follows):
+            raise ConfigurationError(
+                f"input {name!r}: axis {other[-1]} is fixed at {spec.shape[other[-1]]}; "
+                "export the model with a symbolic size there"
+            )

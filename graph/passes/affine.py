@@ -1,0 +1,142 @@
+"""Folding a constant scale and shift of each channel into the node before it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from weftcl.core.data_types import Array
+from weftcl.core.operation_info import ElementwiseOperation
+from weftcl.graph.graph import Graph, Node
+from weftcl.graph.operators.elementwise import Activation, BatchNormalization, Elementwise
+from weftcl.graph.operators.filters import (
+    Convolution,
+    Deconvolution,
+    DepthwiseConvolution,
+    FullyConnected,
+)
+from weftcl.graph.operators.normalization import LayerNormalization
+from weftcl.graph.passes.activations import Chain, Line
+
+_OUTPUTS_FIRST = Convolution | Deconvolution | FullyConnected
+_OUTPUTS_LAST = DepthwiseConvolution | LayerNormalization
+_Terms = tuple[Array | float, Array | float]
+
+
+@dataclass(frozen=True)
+class _Affine:
+    """activations(scale * src + shift). Each array has one value, or one for each channel."""
+
+    src: str
+    scale: Array
+    shift: Array
+    activations: Chain
+
+
+def fold_into_weights(graph: Graph, node: Node, consumer: Node) -> Node | None:
+    """A layer normalisation's gamma and beta count as its weights and biases."""
+    operator = node.operator
+    if not (
+        isinstance(operator, _OUTPUTS_FIRST | _OUTPUTS_LAST)
+        and not operator.activations
+        and len(node.inputs) == 3
+        and all(name is None or name in graph.constants for name in node.inputs[1:])
+        and (affine := _affine_of(graph, consumer))
+    ):
+        return None
+    channels = graph.infos[node.output].shape[-1]
+    weights = graph.constants.get(node.inputs[1] or "", np.ones(channels))
+    biases = graph.constants.get(node.inputs[2] or "", np.zeros(channels))
+    trailing = weights.ndim - 1 if isinstance(operator, _OUTPUTS_FIRST) else 0
+    only_shifts = np.all(affine.scale == 1)
+    constants = _add_constants(
+        graph,
+        node,
+        weights=weights if only_shifts else weights * affine.scale.reshape(-1, *[1] * trailing),
+        biases=biases * affine.scale + affine.shift,
+    )
+    operator = replace(operator, activations=affine.activations)
+    return (
+        Node(node.name, operator, (node.inputs[0], *constants), consumer.output)
+        if constants
+        else None
+    )
+
+
+def merge_affines(graph: Graph, node: Node, consumer: Node) -> Node | None:
+    """Such as a batch normalisation and a scale after it, with no weights to take them."""
+    first, second = _affine_of(graph, node), _affine_of(graph, consumer)
+    if not (first and second) or first.activations or second.scale.size == second.shift.size == 1:
+        return None
+    scale, shift = first.scale * second.scale, first.shift * second.scale + second.shift
+    constants = _add_constants(graph, node, scale=scale, shift=shift)
+    operator = Elementwise(ElementwiseOperation.MUL_ADD, activations=second.activations)
+    return (
+        Node(node.name, operator, (first.src, *constants), consumer.output) if constants else None
+    )
+
+
+def _add_constants(graph: Graph, node: Node, **arrays: Array) -> list[str]:
+    """Their names; none if a value is not finite in the node's type."""
+    with np.errstate(over="ignore"):
+        dtype = graph.infos[node.output].data_type.numpy
+        rounded = {role: array.astype(dtype, copy=False) for role, array in arrays.items()}
+    if not all(np.isfinite(array).all() for array in rounded.values()):
+        return []
+    return [
+        graph.add_constant(f"{node.name}/folded_{role}", array) for role, array in rounded.items()
+    ]
+
+
+def _affine_of(graph: Graph, node: Node) -> _Affine | None:
+    """The channels are the last axis, as they are once layouts are settled."""
+    operator, info = node.operator, graph.infos[node.output]
+    varying = [value for value in node.inputs if value and value not in graph.constants]
+    arrays = [graph.constants[value] for value in node.inputs if value in graph.constants]
+    if not (
+        isinstance(operator, Activation | BatchNormalization | Elementwise)
+        and info.data_type.is_float
+        and [graph.infos[value].shape for value in varying] == [info.shape]
+        and all(array.size == (1, *array.shape)[-1] for array in arrays)
+    ):
+        return None
+    vectors = [
+        graph.constants[value].astype(np.float64).ravel() if value in graph.constants else None
+        for value in node.inputs
+    ]
+    with np.errstate(all="ignore"):
+        terms = _scale_and_shift(operator, vectors)
+    if terms is None or not all(np.isfinite(term).all() for term in terms):
+        return None
+    rest = operator.activations[isinstance(operator, Activation) :]
+    return _Affine(varying[0], np.asarray(terms[0]), np.asarray(terms[1]), rest)
+
+
+def _scale_and_shift(
+    operator: Activation | BatchNormalization | Elementwise, vectors: list[Array | None]
+) -> _Terms | None:
+    """`vectors` has None for the input that varies, and for one that is left out."""
+    if isinstance(operator, Activation):
+        line = Line.of(operator.activations[0]) if operator.activations else None
+        return (line.scale, line.shift) if line else None
+    match operator, vectors:
+        case BatchNormalization(epsilon), [
+            None,
+            np.ndarray() as mean,
+            np.ndarray() as var,
+            gamma,
+            beta,
+        ]:
+            scale = (1 if gamma is None else gamma) / np.sqrt(var + epsilon)
+            return scale, (0 if beta is None else beta) - mean * scale
+        case Elementwise(ElementwiseOperation.MUL_ADD), [
+            None,
+            np.ndarray() as a,
+            np.ndarray() as b,
+        ]:
+            return a, b
+        case Elementwise(operation), [None, np.ndarray() as c] | [np.ndarray() as c, None]:
+            terms: dict[str, _Terms] = {"ADD": (1.0, c), "MUL": (c, 0.0), "SUB": (-1.0, c)}
+            if vectors[0] is None:
+                terms |= {"SUB": (1.0, -c), "DIV": (1 / c, 0.0)}
+            return terms.get(operation.name)
+    return None

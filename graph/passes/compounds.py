@@ -1,0 +1,81 @@
+"""Recognising a softmax or a layer normalisation that an exporter took apart.
+
+One kernel is faster than the pieces, and rounds none of the values between them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import TypeAlias
+
+from weftcl.core.activation_info import ActivationFunction as Unary
+from weftcl.core.operation_info import ElementwiseOperation as Binary
+from weftcl.core.operation_info import ReductionOperation as Total
+from weftcl.graph.graph import Graph, Node
+from weftcl.graph.operators import Operator
+from weftcl.graph.operators.elementwise import Activation, Elementwise
+from weftcl.graph.operators.normalization import LayerNormalization
+from weftcl.graph.operators.reductions import Reduction, Softmax
+from weftcl.graph.passes.activations import Line
+
+Pattern: TypeAlias = "tuple[Enum | Pattern, ...]"
+"""An operation and the patterns of its inputs. The empty pattern is the compound's one input."""
+
+_X: Pattern = ()
+_SHIFTED: Pattern = (Binary.SUB, _X, (Total.MAX, _X))
+_TERMS: Pattern = (Unary.EXP, _SHIFTED)
+_SOFTMAX: Pattern = (Binary.DIV, _TERMS, (Total.SUM, _TERMS))
+_LOG_SOFTMAX: Pattern = (Binary.SUB, _SHIFTED, (Unary.LOG, (Total.SUM, _TERMS)))
+_CENTRED: Pattern = (Binary.SUB, _X, (Total.MEAN, _X))
+_VARIANCE: Pattern = (Total.MEAN, (Unary.SQUARE, _CENTRED))
+_NORMALIZED: Pattern = (Binary.DIV, _CENTRED, (Unary.SQRT, (Unary.LINEAR, _VARIANCE)))
+
+
+def recognize_compounds(graph: Graph) -> Graph:
+    producers: dict[str | None, Node] = {node.output: node for node in graph.nodes}
+    return graph.with_nodes(_compound(producers, node) or node for node in graph.nodes)
+
+
+def _compound(producers: Mapping[str | None, Node], node: Node) -> Node | None:
+    for pattern in (_SOFTMAX, _LOG_SOFTMAX, _NORMALIZED):
+        found = _Match(producers)
+        if not (found.fits(pattern, node.output) and len(found.inputs) == len(found.axes) == 1):
+            continue
+        (axes,), (src,) = found.axes, found.inputs
+        if pattern is _NORMALIZED and axes and found.guard.scale == 1:
+            operator = LayerNormalization(axes, epsilon=found.guard.shift)
+            return replace(node, operator=operator, inputs=(src, None, None))
+        if pattern is not _NORMALIZED and len(axes) == 1:
+            return replace(node, operator=Softmax(axes[0], pattern is _LOG_SOFTMAX), inputs=(src,))
+    return None
+
+
+@dataclass
+class _Match:
+    """What a pattern leaves open, as it is met."""
+
+    producers: Mapping[str | None, Node]
+    inputs: set[str | None] = field(default_factory=set)
+    axes: set[tuple[int, ...]] = field(default_factory=set)
+    guard: Line = field(default_factory=Line)
+
+    def fits(self, pattern: "Enum | Pattern", value: str | None) -> bool:
+        if not pattern:
+            self.inputs.add(value)
+            return True
+        node = self.producers.get(value)
+        if not (isinstance(pattern, tuple) and node and self._kind(node.operator) is pattern[0]):
+            return False
+        return all(map(self.fits, pattern[1:], node.inputs))
+
+    def _kind(self, operator: Operator) -> Enum | None:
+        match operator:
+            case Elementwise(operation, activations=()):
+                return operation
+            case Activation(activations=(link,)):
+                self.guard = Line.of(link) or self.guard
+                return link.function
+            case Reduction(total, axes, keep_dims=True):
+                self.axes.add(axes)
+                return total
+        return None

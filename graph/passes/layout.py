@@ -1,0 +1,260 @@
+"""Moving images to NHWC, and cancelling transposes and reshapes.
+
+A transpose or a reshape adds no node here; it only changes the note of how a value lies in
+memory. Most operators can work on any order of axes, and so pass that order on. Elements move
+only for an operator that needs another order than they have.
+"""
+
+import bisect
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from weftcl.core.arguments import axis_indices
+from weftcl.core.data_types import DataLayout, Shape
+from weftcl.core.layer_info import PoolingLayerInfo, PoolingType
+from weftcl.core.operation_info import ReductionOperation
+from weftcl.core.shapes import channel_axis, image_axes
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.graph.graph import Graph, Node
+from weftcl.graph.operators import Operator, copies, filters
+from weftcl.graph.operators.elementwise import Activation, BatchNormalization, Elementwise
+from weftcl.graph.operators.normalization import (
+    GroupNormalization,
+    LayerNormalization,
+    ResponseNormalization,
+)
+from weftcl.graph.operators.reductions import Pooling, Reduction, Softmax
+
+T = TypeVar("T")
+Order = tuple[int, ...]
+"""A value's axes, from the outermost in memory to the innermost."""
+
+_NEEDS_CHANNELS_LAST = (
+    filters.Convolution,
+    filters.Deconvolution,
+    filters.DepthwiseConvolution,
+    copies.DepthToSpace,
+    copies.SpaceToDepth,
+    BatchNormalization,
+    GroupNormalization,
+    ResponseNormalization,
+    Pooling,
+)
+_GLOBAL_POOLS = {ReductionOperation.MEAN: PoolingType.AVG, ReductionOperation.MAX: PoolingType.MAX}
+
+
+def settle_layouts(graph: Graph) -> Graph:
+    rewrite = _Rewrite(graph)
+    for node in graph.nodes:
+        rewrite.visit(node)
+    for name, value in graph.outputs.items():
+        rewrite.result.outputs[name] = rewrite.fetch(value)
+    return rewrite.result
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """`source`, whatever its shape, holds the elements of `value.transpose(order)`."""
+
+    source: str
+    order: Order
+
+
+class _Rewrite:
+    def __init__(self, graph: Graph) -> None:
+        self._infos = graph.infos
+        self.result = graph.with_nodes([])
+        self.result.infos = {
+            name: info.like(data_layout=DataLayout.NHWC) for name, info in graph.infos.items()
+        }
+        self._stored = {
+            name: _Stored(name, self._natural(name)) for name in (*graph.inputs, *graph.constants)
+        }
+        self._readers = {node.inputs[0]: node.operator for node in graph.nodes}
+        self._moves: dict[tuple[str, Operator], str] = {}
+
+    def visit(self, node: Node) -> None:
+        src = node.inputs[0] or ""
+        stored, shape = self._stored[src], self._infos[src].shape
+        match node.operator:
+            case copies.Permute(order):
+                axes = axis_indices(order, shape)
+                self._stored[node.output] = _Stored(
+                    stored.source, tuple(map(axes.index, stored.order))
+                )
+            case copies.Reshape():
+                before, after = _reshape_orders(shape, stored.order, self._infos[node.output].shape)
+                self._stored[node.output] = _Stored(self._elements(src, before), after)
+            case Activation() | copies.Cast():
+                self._emit(
+                    node, [stored.source], stored.order, self.result.infos[stored.source].shape
+                )
+            case Reduction():
+                self._reduce(node, node.operator, stored.order)
+            case operator if isinstance(operator, _NEEDS_CHANNELS_LAST):
+                self._filter(node)
+            case copies.Pad() if next_order := self._order_read(node.output):
+                self._follow(node, next_order)  # So that a convolution can take it over.
+            case _:
+                self._follow(node, self._largest_order(node))
+
+    def fetch(self, value: str, order: Order | None = None) -> str:
+        """`value.transpose(order)`. A longer `order` first gives it leading axes of extent 1."""
+        order = order or self._natural(value)
+        extra = len(order) - len(self._natural(value))
+        source = self._elements(value, tuple(axis - extra for axis in order if axis >= extra))
+        return self._moved(value, order, source)
+
+    def _elements(self, value: str, order: Order) -> str:
+        """As `fetch`, but of any shape."""
+        stored, shape = self._stored[value], self._infos[value].shape
+        have, want = ([axis for axis in axes if shape[axis] != 1] for axes in (stored.order, order))
+        if have == want or 0 in shape:
+            return stored.source
+        source = self._moved(value, stored.order, stored.source)
+        return self._moved(value, order, source, tuple(map(stored.order.index, order)))
+
+    def _moved(self, value: str, order: Order, source: str, permutation: Order = ()) -> str:
+        """`value` in `order`, which a permutation, or else a reshape, makes of `source`."""
+        graph, own = self.result, self._infos[value].shape
+        shape = _arranged((1,) * (len(order) - len(own)) + own, order)
+        if not permutation and graph.infos[source].shape == shape:
+            return source
+        operator = copies.Permute(permutation) if permutation else copies.Reshape(shape)
+        if (source, operator) not in self._moves:
+            output = value if order == self._natural(value) else graph.unused_name(f"{value}/moved")
+            graph.infos[output] = graph.infos[source].like(shape)
+            if (array := graph.constants.get(source)) is None:
+                graph.nodes.append(Node(output, operator, (source,), output))
+            else:
+                graph.constants[output] = (
+                    array.transpose(permutation) if permutation else array.reshape(shape)
+                )
+                graph.stored_like(output, source)
+            self._moves[source, operator] = output
+        return self._moves[source, operator]
+
+    def _filter(self, node: Node) -> None:
+        src = self._infos[node.inputs[0] or ""]
+        inputs = [
+            value and self.fetch(value, self._channels_last(value, src)) for value in node.inputs
+        ]
+        self._emit(node, inputs, self._channels_last(node.output, src))
+
+    def _channels_last(self, value: str, src: TensorInfo) -> Order:
+        """For the images and weights of a filter over `src`. Its vectors stay as they are."""
+        axes, channels = self._natural(value), channel_axis(src) - len(src.shape)
+        if -channels > len(axes):
+            return axes
+        return (*(axis for axis in axes if axis != axes[channels]), axes[channels])
+
+    def _order_read(self, value: str) -> Order | None:
+        reader, info = self._readers.get(value), self._infos[value]
+        if isinstance(reader, copies.Permute):
+            return axis_indices(reader.order, info.shape)
+        return (
+            self._channels_last(value, info) if isinstance(reader, _NEEDS_CHANNELS_LAST) else None
+        )
+
+    def _largest_order(self, node: Node) -> Order:
+        """That of the input which would cost most to move."""
+        natural = self._natural(node.output)
+        candidates = (
+            (self._infos[value].size, order != natural, order)
+            for value in filter(None, node.inputs)
+            if len(order := self._stored[value].order) == len(natural)
+            and self._stored[value].source not in self.result.constants
+        )
+        return max(candidates, default=(0, False, natural))[-1]
+
+    def _follow(self, node: Node, order: Order) -> None:
+        """Run in `order`, if the operator can."""
+        natural = self._natural(node.output)
+        operator = self._in_order(node, order)
+        if operator is None:
+            self._emit(node, [value and self.fetch(value) for value in node.inputs], natural)
+        else:
+            inputs = [value and self.fetch(value, order) for value in node.inputs]
+            self._emit(replace(node, operator=operator), inputs, order)
+
+    def _in_order(self, node: Node, order: Order) -> Operator | None:
+        """The operator that does the same to values in `order`."""
+        operator, src = node.operator, self._infos[node.inputs[0] or ""]
+
+        def places(axes: Sequence[int]) -> tuple[int, ...]:
+            return tuple(order.index(axis % len(order)) for axis in axes)
+
+        match operator:
+            case Elementwise():
+                return operator
+            case copies.Concatenate() | Softmax():
+                return replace(operator, axis=places([operator.axis])[0])
+            case LayerNormalization(axes):
+                return replace(operator, axes=places(axes))
+            case copies.Resize(axes=chosen):
+                return replace(operator, axes=places(image_axes(src) if chosen is None else chosen))
+            case copies.Slice(slices):
+                return copies.Slice(_arranged((*slices, *[slice(None)] * len(order)), order))
+            case copies.Pad(padding):
+                return replace(operator, padding=_arranged(padding, order))
+            case copies.Tile(multiples):
+                return copies.Tile(_arranged(multiples, order))
+        return None
+
+    def _reduce(self, node: Node, operator: Reduction, order: Order) -> None:
+        src = node.inputs[0] or ""
+        info = self._infos[src]
+        axes = axis_indices(operator.axes, info.shape)
+        places = tuple(sorted(map(order.index, axes)))
+        reduction: Operator = replace(operator, axes=places, keep_dims=True)
+        is_image = len(order) == 4 and info.data_type.is_float and info.size > 0
+        if is_image and places == (1, 2) and operator.operation in _GLOBAL_POOLS:
+            reduction = Pooling(PoolingLayerInfo(_GLOBAL_POOLS[operator.operation]))
+        shape = tuple(1 if axis in axes else info.shape[axis] for axis in order)
+        kept = [axis for axis in sorted(order) if operator.keep_dims or axis not in axes]
+        result_order = tuple(kept.index(axis) for axis in order if axis in kept)
+        self._emit(replace(node, operator=reduction), [self.fetch(src, order)], result_order, shape)
+
+    def _emit(
+        self, node: Node, inputs: Sequence[str | None], order: Order, shape: Shape | None = None
+    ) -> None:
+        graph, output, info = self.result, node.output, self.result.infos[node.output]
+        shape = _arranged(info.shape, order) if shape is None else shape
+        if (order, shape) != (self._natural(output), info.shape):
+            output = graph.unused_name(f"{output}/moved")
+            graph.infos[output] = info.like(shape)
+        graph.nodes.append(replace(node, inputs=tuple(inputs), output=output))
+        self._stored[node.output] = _Stored(output, order)
+
+    def _natural(self, value: str) -> Order:
+        return tuple(range(len(self._infos[value].shape)))
+
+
+def _arranged(entries: Sequence[T], order: Order) -> tuple[T, ...]:
+    return tuple(entries[axis] for axis in order)
+
+
+def _reshape_orders(old: Shape, order: Order, new: Shape) -> tuple[Order, Order]:
+    """Orders of the old and of the new axes that lay out the elements alike, close to `order`.
+
+    A reshape only splits and merges within groups of neighbouring axes, so each group can keep
+    its place in memory. Axes of extent 1 stay where they are.
+    """
+    if 0 in old:
+        return order, tuple(range(len(new)))
+    before, after = (
+        {axis: math.prod(shape[:axis]) for axis, n in enumerate(shape) if n != 1}
+        for shape in (old, new)
+    )
+    bounds = sorted(set(before.values()) & set(after.values()))
+    groups = [bisect.bisect(bounds, before[axis]) for axis in order if axis in before]
+
+    def regrouped(starts: Mapping[int, int], rank: int) -> Order:
+        axes = iter(
+            sorted(starts, key=lambda axis: groups.index(bisect.bisect(bounds, starts[axis])))
+        )
+        return tuple(next(axes) if axis in starts else axis for axis in range(rank))
+
+    return regrouped(before, len(old)), regrouped(after, len(new))
