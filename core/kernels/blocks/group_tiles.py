@@ -1,62 +1,15 @@
-"""Choosing a fused block's tile: the one with the least estimated time that fits the device."""
+"""Choosing a fused block's tile on a GPU: the one that fits with the least estimated time."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from weftcl.core import configs
-from weftcl.core.data_types import DataType
-from weftcl.core.device_info import Capability, DeviceInfo
-from weftcl.core.shapes import SlidingWindow
+from weftcl.core.device_info import DeviceInfo
+from weftcl.core.kernels.blocks.shape import BlockShape
 from weftcl.core.window import ceil_div, round_up
 
 VECTOR = 4
-BlockKind = Literal["separable", "inverted_residual", "head"]
-
-
-@dataclass(frozen=True)
-class BlockShape:
-    """`geometry` slides over the block's input; k channels then enter its last product."""
-
-    kind: BlockKind
-    geometry: SlidingWindow
-    k: int
-    n: int
-    data_type: DataType
-
-    @property
-    def pixels(self) -> int:
-        return math.prod(self.geometry.output_nhwc(1))
-
-    @property
-    def flops(self) -> int:
-        geometry = self.geometry
-        flops = 2 * self.pixels * self.k * (geometry.taps + self.n)
-        if self.kind == "inverted_residual":
-            inputs = geometry.batch * geometry.y.extent * geometry.x.extent * geometry.channels
-            flops += 2 * inputs * self.k
-        return flops
-
-    def suits_tensor_cores(self, device: DeviceInfo) -> bool:
-        whole_chunks = self.k % 8 == 0 and self.geometry.channels % 8 == 0
-        capable = Capability.TENSOR_CORES in device.capabilities
-        return capable and whole_chunks and self.data_type is DataType.F16
-
-    def config(self, device: DeviceInfo) -> dict[str, Any]:
-        return configs.choose(
-            device,
-            "fused_block",
-            kind=self.kind,
-            type=self.data_type.name,
-            tensor_cores=self.suits_tensor_cores(device),
-            k=self.k,
-            n=self.n,
-            taps=self.geometry.taps,
-            pixels_per_unit=self.pixels / device.compute_units,
-            flops_per_unit=self.flops / device.compute_units,
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,9 +56,12 @@ _SCALAR = _Unit(1, VECTOR, VECTOR, 1, range(1, 17))
 _TENSOR = _Unit(8, 16, 32, 32, range(2, 9, 2))
 
 
-def choose_block_tile(device: DeviceInfo, shape: BlockShape) -> BlockTile | None:
-    """None if no tile fits the device's local memory."""
-    config = shape.config(device)
+def choose_block_tile(
+    device: DeviceInfo, shape: BlockShape, config: dict[str, Any]
+) -> BlockTile | None:
+    """None if whole vectors do not make up the channels, or no tile fits in local memory."""
+    if shape.k % VECTOR or shape.geometry.channels % VECTOR:
+        return None
     tiles = sorted(_tiles(device, shape, config), key=lambda t: _cycles(device, shape, t, config))
     return tiles[min(config["rank"], len(tiles) - 1)] if tiles else None
 

@@ -1,0 +1,152 @@
+"""The kernels that run a separable, inverted-residual or classifier block in one launch."""
+
+from dataclasses import dataclass
+
+from weftcl.core.activation_info import Activations
+from weftcl.core.addressing import planes_of, rows_aligned
+from weftcl.core.device_info import DeviceInfo
+from weftcl.core.kernel import Kernel
+from weftcl.core.kernels.blocks.band_tiles import BandTile
+from weftcl.core.kernels.blocks.group_tiles import VECTOR, BlockTile
+from weftcl.core.kernels.blocks.shape import BlockShape
+from weftcl.core.kernels.defines import activation_defines, sliding_defines, vector_defines
+from weftcl.core.kernels.gemm.epilogue import Epilogue
+from weftcl.core.launch import Argument, Define
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.window import Window, ceil_div
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A layer before the block's last."""
+
+    weights: TensorInfo
+    biases: TensorInfo | None
+    act_info: Activations
+
+    @property
+    def buffers(self) -> list[TensorInfo]:
+        """An absent bias is never read, so any buffer can stand in for it."""
+        return [self.weights, self.biases or self.weights]
+
+    def defines(self, role: str) -> dict[str, Define]:
+        (activation,) = activation_defines(self.act_info, self.weights.data_type).values()
+        offset = -1 if self.biases is None else self.biases.offset
+        return {
+            role: planes_of(self.weights),
+            f"{role}_BIAS": f"({offset})",
+            f"{role}_ACTIVATION(x)": activation,
+        }
+
+
+@dataclass(frozen=True)
+class Block:
+    """Without `depthwise` it averages each image; `expand` comes before `depthwise`."""
+
+    shape: BlockShape
+    src: TensorInfo
+    weights: TensorInfo
+    epilogue: Epilogue
+    depthwise: Stage | None = None
+    expand: Stage | None = None
+
+    @property
+    def buffers(self) -> list[TensorInfo]:
+        """As LEFT_PARAMS, then the weights."""
+        stages = (stage for stage in (self.depthwise, self.expand) if stage)
+        return [self.src, *(info for stage in stages for info in stage.buffers), self.weights]
+
+    def defines(self, width: int, alignment: int) -> dict[str, Define]:
+        shape = self.shape
+        defines: dict[str, Define] = {
+            **vector_defines(shape.data_type, width),
+            **sliding_defines(shape.geometry, self.src),
+            **self.epilogue.defines(shape.data_type, shape.n, width),
+            "M": shape.pixels,
+            "N": shape.n,
+            "K": shape.k,
+            "STORED_N": shape.n,
+            "WEIGHTS": planes_of(self.weights),
+            "ALIGNED": all(rows_aligned(info, alignment) for info in self.buffers),
+        }
+        for role, stage in (("DEPTHWISE", self.depthwise), ("EXPAND", self.expand)):
+            defines |= stage.defines(role) if stage else {}
+        return defines
+
+
+class BlockKernel(Kernel):
+    bakes_window = True
+
+    def __init__(self, device: DeviceInfo, block: Block, window: Window) -> None:
+        super().__init__(
+            device, window, [*block.buffers, *block.epilogue.inputs], block.epilogue.dst
+        )
+        self.block, self.flops = block, block.shape.flops
+
+    @property
+    def name(self) -> str:
+        return f"fused_{self.block.shape.kind}"
+
+    def arguments(self) -> list[Argument]:
+        return [*self.block.buffers, *self.block.epilogue.buffers]
+
+
+class GroupBlockKernel(BlockKernel):
+    entry = "fused_block"
+
+    def __init__(self, device: DeviceInfo, block: Block, tile: BlockTile) -> None:
+        batch, height, width, n = block.shape.geometry.output_nhwc(block.shape.n)
+        tile_rows = batch * ceil_div(height, tile.height)
+        window = Window.over((n, tile.columns), (width, tile.width), (tile_rows, 1))
+        super().__init__(device, block, window)
+        self.tile, self._group_size = tile, tile.group_size
+        self.uses_tensor_cores = tile.tensor_cores
+        self.tile_label = f"{tile.height}x{tile.width}x{tile.columns}/{tile.slices}"
+
+    @property
+    def team(self) -> int:
+        return self._group_size
+
+    def limit_work_group(self, limit: int) -> None:
+        self._group_size = min(self._group_size, limit)
+
+    def defines(self) -> dict[str, Define]:
+        tile = self.tile
+        return self.block.defines(VECTOR, tile.alignment) | {
+            "TILE_Y": tile.height,
+            "TILE_X": tile.width,
+            "TILE_N": tile.columns,
+            "ITEM_M": tile.item_rows,
+            "TENSOR_CORES": tile.tensor_cores,
+            "SLICES": tile.slices,
+            "STRIP": tile.strip,
+            "EXPAND_M": tile.expand_rows,
+            "GROUP_SIZE": self._group_size,
+        }
+
+
+class BandBlockKernel(BlockKernel):
+    entry = "fused_band"
+
+    def __init__(self, device: DeviceInfo, block: Block, tile: BandTile) -> None:
+        geometry = block.shape.geometry
+        window = Window.over((geometry.y.outputs, tile.band), (geometry.batch, 1))
+        super().__init__(device, block, window)
+        self.tile = tile
+        self.tile_label = f"{tile.item_rows}x{tile.item_vectors * tile.vector}, {tile.step} lines"
+
+    @property
+    def team(self) -> int:
+        return 1
+
+    def defines(self) -> dict[str, Define]:
+        tile = self.tile
+        return self.block.defines(tile.vector, tile.vector) | {
+            "BAND": tile.band,
+            "STEP": tile.step,
+            "ITEM_M": tile.item_rows,
+            "ITEM_VECS": tile.item_vectors,
+            "EXPAND_M": tile.expand_rows,
+            "EXPAND_VECS": tile.expand_vectors,
+            "STRIP": tile.strip,
+        }
