@@ -1,30 +1,19 @@
 // The layers before a fused block's product. make_left leaves their result in local memory as
 // PIXELS rows of K channels.
 //
-// Defines: those of sliding.h, for the depthwise filter or the global window; ALIGNED;
-//   AVERAGES                 1 for global average pooling, 0 for a depthwise convolution
-//   DEPTHWISE                its weights' Planes; with DEPTHWISE_BIAS and DEPTHWISE_ACTIVATION(x)
-//   STRIP                    the neighbouring pixels that one work-item filters; divides TILE_X
-//   EXPAND                   present if a pointwise layer comes first: the Planes of its
-//                            weights; with EXPAND_BIAS, EXPAND_ACTIVATION(x), and
-//                            EXPAND_M, the pixels of a work-item
-// A bias is given by its offset, and is absent if that is negative.
+// Defines: those of fused_stages.h; STRIP, the neighbouring pixels that a work-item filters, which
+// divides TILE_X; EXPAND_M, the pixels that it expands.
 
-#include "activations.h"
 #include "fused_product.h"
-#include "sliding.h"
+#include "fused_stages.h"
 
 #define PIXELS (TILE_Y * TILE_X)
 #define PATCH_Y ((TILE_Y - 1) * STRIDE_Y + FILTER_Y)
 #define PATCH_X ((TILE_X - 1) * STRIDE_X + FILTER_X)
 
-#define STAGE(name) INPUT(T) name, INPUT(T) name##_bias
 #define SHARE_OUT(job, jobs) for (uint job = get_local_id(0); job < (jobs); job += GROUP_SIZE)
-#define BIAS_AT(bias, offset, c) ((offset) < 0 ? (vec)0 : LOAD(T, bias + (offset) + (c), ALIGNED))
 
-#if AVERAGES
-#  define LEFT_PARAMS INPUT(T) src
-#  define LEFT_ARGS src
+#ifndef DEPTHWISE
 #  define PATCH_SIZE 0
 #  define EXPANDED_SIZE 0
 
@@ -59,8 +48,6 @@ INLINE Stored load_near(INPUT(T) src, Corner at, uint c) {
 }
 
 #  ifdef EXPAND
-#    define LEFT_PARAMS INPUT(T) src, STAGE(filters), STAGE(expansion)
-#    define LEFT_ARGS src, filters, filters_bias, expansion, expansion_bias
 #    define PATCH_SIZE (PATCH_Y * PATCH_X * READ_STRIDE(CHANNELS))
 #    define EXPANDED_SIZE (PATCH_Y * PATCH_X * WRITE_STRIDE(K))
 #    define FILTER_INPUT(y, x, c) FROM_CELL(expanded[((y) * PATCH_X + (x)) * WRITE_STRIDE(K) + (c)])
@@ -99,8 +86,6 @@ INLINE void expand(local Cell *expanded, local Cell *patch, LEFT_PARAMS, Corner 
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 #  else
-#    define LEFT_PARAMS INPUT(T) src, STAGE(filters)
-#    define LEFT_ARGS src, filters, filters_bias
 #    define PATCH_SIZE 0
 #    define EXPANDED_SIZE 0
 #    define FILTER_INPUT(y, x, c) load_padded(src, in_patch(tile, y, x), c)

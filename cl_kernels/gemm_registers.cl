@@ -24,12 +24,12 @@
 
 // Taps in the convolution padding read a run of zeros, which keeps branches out of the inner loop.
 #if LHS_HAS_PADDING
-#  define LHS_PARAMS INPUT(T) lhs, INPUT(T) zeros
-#  define LHS_ARGS lhs, zeros
+#  define LHS_PARAMS TABLE_PARAM INPUT(T) lhs, INPUT(T) zeros
+#  define LHS_ARGS TABLE_ARG lhs, zeros
 #  define LHS_RUN_AT(tap_start) ((tap_start) == IN_PADDING ? zeros : lhs + (tap_start))
 #else
-#  define LHS_PARAMS INPUT(T) lhs
-#  define LHS_ARGS lhs
+#  define LHS_PARAMS TABLE_PARAM INPUT(T) lhs
+#  define LHS_ARGS TABLE_ARG lhs
 #  define LHS_RUN_AT(tap_start) (lhs + (tap_start))
 #endif
 
@@ -83,7 +83,7 @@ INLINE void compute_tile(LHS_PARAMS, INPUT(T) rhs, EPILOGUE_PARAMS, int batch, i
     // A ragged tile computes its last row again, and stores it once.
     Row rows[TILE_M];
     UNROLL for (int i = 0; i < TILE_M; i++) {
-        rows[i] = lhs_row(batch, M % TILE_M == 0 ? m + i : min(m + i, M - 1));
+        rows[i] = lhs_row(TABLE_ARG batch, M % TILE_M == 0 ? m + i : min(m + i, M - 1));
     }
     const index_t first_column = rhs_column(batch, n);
     index_t columns[TILE_VECS];
@@ -101,7 +101,7 @@ INLINE void compute_tile(LHS_PARAMS, INPUT(T) rhs, EPILOGUE_PARAMS, int batch, i
         UNROLL for (int i = 0; i < TILE_M; i++) {
             left[i] = LHS_RUN_AT(lhs_tap(rows[i], tap));
         }
-        INPUT(T) right = rhs + first_column + (index_t)tap * LHS_RUN * RHS_STEP;
+        INPUT(T) right = rhs + first_column + rhs_row((index_t)tap * LHS_RUN);
         const int depth = VECTOR_LHS && K_UNROLL % 4 == 0 ? 4 : 1;
         index_t k = 0;
         UNROLL_BY(1) for (; k + K_UNROLL <= LHS_RUN; k += K_UNROLL) {

@@ -43,10 +43,10 @@ typedef struct {
     Stored left[LEFT_SHARE], right[RIGHT_SHARE];
 } Fetched;
 
-INLINE Sources sources_of(int batch, int m0, int n0, uint item) {
+INLINE Sources sources_of(TABLE_PARAM int batch, int m0, int n0, uint item) {
     Sources sources;
     UNROLL for (int i = 0; i < LEFT_SHARE; i++) {
-        sources.left[i] = lhs_row(batch, min(m0 + left_chunk(item, i).y, M - 1));
+        sources.left[i] = lhs_row(TABLE_ARG batch, min(m0 + left_chunk(item, i).y, M - 1));
     }
     UNROLL for (int i = 0; i < RIGHT_SHARE; i++) {
         sources.right[i] = rhs_column(batch, n0 + right_chunk(item, i).x * VEC);
@@ -99,6 +99,6 @@ INLINE void fetch(Fetched *fetched, INPUT(LHS_T) lhs, INPUT(T) rhs, const Source
         fetched->right[i] = 0;
         if (IN_RIGHT_TILE(at) && (K % TILE_K == 0 || k < K))
             fetched->right[i] =
-                LOAD_BITS(T, rhs + sources->right[i] + (index_t)k * RHS_STEP, RHS_ALIGNED);
+                LOAD_BITS(T, rhs + sources->right[i] + rhs_row(k), RHS_ALIGNED);
     }
 }

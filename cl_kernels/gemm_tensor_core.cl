@@ -72,7 +72,7 @@ INLINE void start_stage(local uchar *stage, INPUT(LHS_T) lhs, INPUT(T) rhs, cons
             continue;
         local uchar *to = stage + right_offset(at.y, at.x);
         const bool valid = K % TILE_K == 0 || k0 + at.y < K;
-        INPUT(T) from = rhs + sources->right[i] + (valid ? (k0 + at.y) * RHS_STEP : 0);
+        INPUT(T) from = rhs + sources->right[i] + (valid ? rhs_row(k0 + at.y) : 0);
         if (RHS_ALIGNED)
             copy_async(shared_address(to), from, valid, SMALL_RHS);
         else
@@ -137,14 +137,14 @@ INLINE void finish_piece(EPILOGUE_PARAMS, local float *piece, const float *sums,
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
-gemm_tensor_core(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
+gemm_tensor_core(TABLE_PARAM INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
     local uchar ring[MAX_OF(RING_BYTES, GROUP_SIZE / WARP * PIECE_FLOATS * 4)]
         __attribute__((aligned(1024)));
     const int4 tile = window_step(WINDOW, get_group_id(0));
     const int batch = tile.z, m0 = tile.y * TILE_M, n0 = tile.x * TILE_N;
     const uint item = get_local_id(0) % GROUP_SIZE, warp = item / WARP, lane = item % WARP;
 
-    const Sources sources = sources_of(batch, m0, n0, item);
+    const Sources sources = sources_of(TABLE_ARG batch, m0, n0, item);
     UNROLL for (int t = 0; t < AHEAD; t++) {
         if (t < K_TILES)
             start_stage(ring + t * STAGE_BYTES, lhs, rhs, &sources, item, n0, t * TILE_K);

@@ -84,7 +84,7 @@ INLINE void multiply(sum_vec sums[ITEM_M][ITEM_VECS], const local sum_vec *stage
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
-gemm_tiled(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
+gemm_tiled(TABLE_PARAM INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
     local sum_vec shared[MAX_OF(2 * STAGE_SIZE, PARTIALS_SIZE)];
     const int4 tile = window_step(WINDOW, get_group_id(0));
     const int batch = tile.z, m0 = tile.y * TILE_M, n0 = tile.x * TILE_N;
@@ -96,7 +96,7 @@ gemm_tiled(INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
         sums[i / ITEM_VECS][i % ITEM_VECS] = 0;
     }
 
-    const Sources sources = sources_of(batch, m0, n0, item);
+    const Sources sources = sources_of(TABLE_ARG batch, m0, n0, item);
     Fetched fetched;
     fetch(&fetched, lhs, rhs, &sources, item, 0);
     K_LOOP for (int k = 0, turn = 0; k < K; k += TILE_K, turn ^= 1) {

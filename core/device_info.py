@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
+
+from weftcl.core.tuning import Tuning
 
 
 class GPUTarget(Enum):
@@ -64,6 +66,7 @@ class DeviceInfo:
     max_buffer_bytes: int = 2**30
     shares_host_memory: bool = False
     capabilities: Container[Capability] = frozenset()
+    tuning: Tuning = field(default_factory=Tuning, repr=False, compare=False)
 
     @property
     def work_group_limit(self) -> int:

@@ -30,6 +30,7 @@ class Kernel(ABC):
     flops = 0
     """The useful floating-point operations of one run."""
     tile_label = ""
+    uses_tensor_cores = False
 
     def __init__(
         self,
@@ -42,13 +43,20 @@ class Kernel(ABC):
         self.window = window
         self.inputs = tuple(info for info in inputs if info is not None)
         self.output = output
-        self._launch_config = configs.choose(device, "launch")
+        self._launch_config = configs.choose(
+            device, "launch", kernel=self.entry, steps=window.steps
+        )
         self._local_size: int = min(self._launch_config["work_group"], device.work_group_limit)
 
     @property
     def name(self) -> str:
         """What plans and profiles call this kernel."""
         return self.entry
+
+    @property
+    def bytes_moved(self) -> int:
+        """The least traffic of one run: each tensor once."""
+        return sum(info.size * info.data_type.itemsize for info in {*self.inputs, self.output})
 
     @property
     def source(self) -> str:

@@ -18,10 +18,16 @@ class ConvolutionMethod(Enum):
     """im2col into a workspace, then a matrix product."""
     IMPLICIT_GEMM = auto()
     """A matrix product whose loader reads the image in place."""
+    INDIRECT = auto()
+    """The same, with the place of every tap looked up in a table made beforehand."""
     DIRECT = auto()
     """A sliding window, without a matrix product."""
     WINOGRAD = auto()
     """Fewer multiplications for 3x3 and 5x5 filters, between transforms of small tiles."""
+    FFT = auto()
+    """Products of the Fourier transforms of whole images, whatever the filter's size."""
+    FFT_TILED = auto()
+    """The same over overlapping tiles, for images of any size."""
 
 
 class GEMMVariant(Enum):

@@ -17,8 +17,10 @@ from weftcl.graph.passes.blocks import fuse_blocks
 from weftcl.graph.plan import Plan
 from weftcl.graph.source import Source
 from weftcl.graph.weights import WeightStore
+from weftcl.graph.workloads import workloads_of
 from weftcl.runtime.scheduler import CLScheduler
 from weftcl.runtime.tensor import conformed
+from weftcl.runtime.tuner import Workload
 
 MAX_PLANS = 8
 """How many input shapes a model keeps plans for; the least recently used goes first."""
@@ -89,6 +91,12 @@ class Model:
 
     def optimized(self, graph: Graph) -> Graph:
         return fuse_blocks(optimize(graph, self.dtype), self.scheduler.device_info)
+
+    def workloads(self, shapes: Shapes | None) -> list[Workload]:
+        """Its layers, for `CLTuner`. The plans kept so far would not see the tuner's gains."""
+        with self._lock:
+            self._plans.clear()
+        return workloads_of(self.optimized(self.graph(shapes)))
 
     def plan_graph(self, graph: Graph, *, keep_values: bool = False) -> Plan:
         with self._lock:

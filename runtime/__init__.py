@@ -2,6 +2,10 @@
 
 from weftcl.runtime.function import Function
 from weftcl.runtime.functions.convolution import CLConvolutionLayer
+from weftcl.runtime.functions.convolution_backward import (
+    CLConvolutionBackwardData,
+    CLConvolutionBackwardWeights,
+)
 from weftcl.runtime.functions.copies import (
     CLCast,
     CLConcatenateLayer,
@@ -20,18 +24,20 @@ from weftcl.runtime.functions.elementwise import (
     CLElementwise,
 )
 from weftcl.runtime.functions.fully_connected import CLFullyConnectedLayer
-from weftcl.runtime.functions.gemm import CLGEMM
+from weftcl.runtime.functions.gemm import CLGEMM, CLGEMMLowpMatrixMultiplyCore
 from weftcl.runtime.functions.normalization import (
     CLGroupNormalization,
     CLLayerNormalization,
     CLNormalizationLayer,
 )
-from weftcl.runtime.functions.pooling import CLPoolingLayer
+from weftcl.runtime.functions.pooling import CLPoolingBackward, CLPoolingLayer
 from weftcl.runtime.functions.reduction import CLReductionOperation
 from weftcl.runtime.functions.selection import CLGather, CLPadLayer, CLScale, CLTile
 from weftcl.runtime.functions.softmax import CLSoftmaxLayer
+from weftcl.runtime.functions.sorting import CLSort, CLTopK
 from weftcl.runtime.scheduler import CLScheduler
 from weftcl.runtime.tensor import CLTensor
+from weftcl.runtime.tuner import CLTuner
 
 __all__ = [
     "CLGEMM",
@@ -40,27 +46,34 @@ __all__ = [
     "CLBatchNormalizationLayer",
     "CLCast",
     "CLConcatenateLayer",
+    "CLConvolutionBackwardData",
+    "CLConvolutionBackwardWeights",
     "CLConvolutionLayer",
     "CLDeconvolutionLayer",
     "CLDepthToSpaceLayer",
     "CLDepthwiseConvolutionLayer",
     "CLElementwise",
     "CLFullyConnectedLayer",
+    "CLGEMMLowpMatrixMultiplyCore",
     "CLGather",
     "CLGroupNormalization",
     "CLLayerNormalization",
     "CLNormalizationLayer",
     "CLPadLayer",
     "CLPermute",
+    "CLPoolingBackward",
     "CLPoolingLayer",
     "CLReductionOperation",
     "CLReshapeLayer",
     "CLScale",
     "CLScheduler",
     "CLSoftmaxLayer",
+    "CLSort",
     "CLSpaceToDepthLayer",
     "CLStridedSlice",
     "CLTensor",
     "CLTile",
+    "CLTopK",
+    "CLTuner",
     "Function",
 ]

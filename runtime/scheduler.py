@@ -1,8 +1,9 @@
 """One device, its queue and the programs built for it."""
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Protocol
 
@@ -10,7 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 from weftcl.core.arguments import member
-from weftcl.core.device_info import GPUTarget
+from weftcl.core.device_info import DeviceInfo, GPUTarget
 from weftcl.core.errors import ConfigurationError, DeviceError
 from weftcl.core.kernel import Kernel
 from weftcl.core.launch import Instance, Launch
@@ -18,6 +19,7 @@ from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.capabilities import describe_device
 from weftcl.runtime.devices import DeviceChoice, find_device
 from weftcl.runtime.program import build_program
+from weftcl.runtime.tuning_file import device_key, load_tuning
 
 if TYPE_CHECKING:
     from weftcl.runtime.function import Function
@@ -51,7 +53,8 @@ class CLScheduler:
         with self.reporting("open"):
             self.context = cl.Context([self.device])
             self.queue = cl.CommandQueue(self.context)
-        self.device_info = describe_device(self.queue, chosen_target)
+        info = describe_device(self.queue, chosen_target)
+        self.device_info = replace(info, tuning=load_tuning(device_key(self.device, info.target)))
         self._built: dict[Instance, tuple[cl.Program, str]] = {}
 
     def __repr__(self) -> str:
@@ -69,6 +72,12 @@ class CLScheduler:
         if device is None and target is None:
             return CLScheduler.default()
         return CLScheduler(device, target)
+
+    def described_as(self, device_info: DeviceInfo) -> "CLScheduler":
+        """A twin on the same queue and programs, whose functions configure for `device_info`."""
+        twin = copy.copy(self)
+        twin.device_info = device_info
+        return twin
 
     def prepare(self, *functions: "Function") -> None:
         """Build the functions' kernels as one program, pack their weights, bind their arguments."""

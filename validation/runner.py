@@ -1,6 +1,5 @@
 """Running cases in batches, each batch built as one program."""
 
-import copy
 import multiprocessing
 import re
 import traceback
@@ -68,8 +67,7 @@ def run_cases(
 
 def start_trial(case: Case, scheduler: CLScheduler, seed: int = 0) -> Trial:
     """Configure `case` on a copy of `scheduler`, which shares its queue and its programs."""
-    imitation = copy.copy(scheduler)
-    imitation.device_info = replace(scheduler.device_info, **case.device_traits)
+    imitation = scheduler.described_as(replace(scheduler.device_info, **case.device_traits))
     return Trial(case, calls_of(case, imitation.device_info), imitation, seed)
 
 

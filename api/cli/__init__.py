@@ -8,7 +8,9 @@ from weftcl.cli.bench import bench
 from weftcl.cli.classify import classify
 from weftcl.cli.devices import devices
 from weftcl.cli.output import ExitStatus, complain
+from weftcl.cli.profile import profile
 from weftcl.cli.run import run
+from weftcl.cli.tune import tune
 from weftcl.cli.validate import validate
 from weftcl.core.errors import WeftError
 
@@ -40,5 +42,5 @@ def main() -> None:
     """
 
 
-for _command in (bench, classify, devices, run, validate):
+for _command in (bench, classify, devices, profile, run, tune, validate):
     main.add_command(_command)

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from tokenize import TokenError
 from zipfile import BadZipFile, ZipFile
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from weftcl.core.data_types import Array
 from weftcl.core.errors import WeftError
+from weftcl.runtime.files import replacing
 
 
 def read_arrays(path: Path, names: Collection[str]) -> dict[str, Array]:
@@ -46,14 +46,8 @@ def check_destination(path: Path, names: Collection[str]) -> None:
 
 def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     """`path` is replaced whole, or not at all."""
-    try:
-        with TemporaryDirectory(dir=path.parent, prefix=".weftcl-") as folder:
-            draft = Path(folder, f"draft{path.suffix.lower()}")
-            _save(draft, arrays)
-            draft.replace(path)
-    except OSError as error:
-        reason = error.strerror or error
-        raise WeftError(f"cannot write {path} ({reason}): choose another place") from None
+    with replacing(path) as draft:
+        _save(draft, arrays)
 
 
 def _save(path: Path, arrays: Mapping[str, Array]) -> None:

@@ -3,7 +3,7 @@
 A file maps a section to a list of rules. Every rule whose `when` matches the facts of a layer
 applies, in order, so a later rule overrides single fields of an earlier one. A condition is a
 value, a list of values, or inclusive bounds `{min: ..., max: ...}`. `based_on` names the file
-whose rules come first.
+whose rules come first. The user's tuning applies last.
 """
 
 from collections.abc import Mapping
@@ -14,9 +14,9 @@ from typing import Any
 import yaml
 
 from weftcl.core.device_info import DeviceInfo
+from weftcl.core.tuning import Fact as Fact
 
 Rule = Mapping[str, Any]
-Fact = int | float | str
 
 
 def choose(device: DeviceInfo, section: str, **facts: Fact) -> dict[str, Any]:
@@ -27,7 +27,14 @@ def choose(device: DeviceInfo, section: str, **facts: Fact) -> dict[str, Any]:
         if all(_matches(facts[name], wanted) for name, wanted in rule.get("when", {}).items()):
             fields.update(rule)
     fields.pop("when", None)
+    device.tuning.apply(section, facts, fields)
     return fields
+
+
+@cache
+def search_space() -> dict[str, dict[str, list[Any]]]:
+    """The values that each tunable field of each section may take."""
+    return _parsed("search")
 
 
 def _matches(fact: Fact, wanted: Any) -> bool:
@@ -38,7 +45,12 @@ def _matches(fact: Fact, wanted: Any) -> bool:
 
 @cache
 def _rules(name: str) -> dict[str, list[Rule]]:
-    text = resources.files(__name__).joinpath(f"{name}.yaml").read_text(encoding="utf-8")
-    own = yaml.safe_load(text)
+    own = _parsed(name)
     base = _rules(own.pop("based_on")) if "based_on" in own else {}
     return {section: [*base.get(section, []), *own.get(section, [])] for section in base | own}
+
+
+def _parsed(name: str) -> dict[str, Any]:
+    text = resources.files(__name__).joinpath(f"{name}.yaml").read_text(encoding="utf-8")
+    # The C parser, where PyYAML has it, saves a tenth of a second at every start.
+    return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))

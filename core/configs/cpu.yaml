@@ -7,11 +7,14 @@ launch:
 elementwise:
   - {vector: 8, chunk: 16384}
 
+peak:
+  - {items_per_unit: 8, rounds: 131072}
+
 packing:
   - {lines: 64, depth: 64}
 
 im2col:
-  - {vector: 8, pixels: 256}
+  - {vector: 8, pixels: 256, channels: 65536}
 
 convolution:
   - when: {type: F32, taps: [9, 25], channels: {min: 32}, outputs: {min: 32}, pixels: {min: 36}}
@@ -22,6 +25,21 @@ winograd_transform:
   - {when: {vector_width: 4}, vector: 4}
   - {when: {vector_width: 16, columns: {min: 16}}, vector: 16}
   - {when: {stage: filters}, vectors: 2, rows: 16}
+
+fft:
+  - {vector: 8, vectors: 64}
+  - {when: {vector_width: 16, columns: {min: 16}}, vector: 16}
+  - {when: {columns: {max: 4}}, vector: 4}
+
+direct:
+  - {vector: 8, vectors: 128, width: 7, block_tiles: 16}
+  - {when: {vector_width: 16, columns: {min: 16}}, vector: 16}
+
+weight_gradient:
+  - {outputs_per_unit: 2048, least_pixels: 64, most_pixels: 512}
+
+depthwise_gradient:
+  - {vector: 16, pixels: 112, unroll: 1}
 
 gemm:
   - variant: NATIVE
@@ -45,15 +63,26 @@ gemm_registers:
 
 gemm_lowp:
   - when: {tensor_cores: false}
-    dot: PAIRS
+    dot: SIMD
     shapes: [[5, 2], [4, 2], [3, 3], [8, 1], [2, 3], [1, 4], [1, 1]]
     vector: 8
-    item_depth: 8192
-    quad_unroll: 2
+    item_depth: 5120
+    quad_unroll: 1
     block_rows: 64
     block_columns: 1024
     tasks_per_unit: 8
   - {when: {tensor_cores: false, vector_width: 4}, vector: 4}
+  - when: {tensor_cores: false, vector_width: 16}
+    shapes: [[6, 4], [7, 3], [8, 2], [8, 1], [1, 4], [1, 1]]
+    vector: 16
+
+fusion:
+  - bands: true
+  - {when: {kind: [separable, inverted_residual], type: F32, taps: {max: 25}, pixels_per_unit: {min: 300}}, fuse: true}
+
+fused_band:
+  - {when: {vector_width: 4}, vector: 4}
+  - {when: {vector_width: 16}, vector: 16, sums: 24, vectors: [4, 3, 2]}
 
 depthwise:
   - {vector: 8, height: 1, width: 7, block_tiles: 16, block_vectors: 128}
@@ -69,8 +98,10 @@ softmax:
   - {when: {last_axis: true}, vector: 8}
 
 reduction:
-  - {vector: 16, sharers: 1, items: 1} # a whole cache line at each step
+  - {vector: 16, team: 1, items: 1} # a whole cache line at each step
+  - {when: {along: true, columns: {max: 127}}, vector: 8}
   - {when: {columns: {max: 15}}, vector: 4}
+  - {when: {length: {max: 256}}, items: 64}
 
 transpose:
   - {vector: 8, block: 256}
@@ -82,3 +113,6 @@ gather:
 
 overlap_add:
   - {vector: 8, channels: 64, pixels: 128}
+
+sort:
+  - {block: 4096, team: 1, chunk: 1024}

@@ -1,6 +1,6 @@
 # The portable default: a GPU with local memory. Each section's first rule sets every field.
 
-launch:
+launch: # facts: kernel, steps
   - work_group: 128 # work-items in a group, for kernels that share nothing
     wide_indices: false # 64-bit index arithmetic
 
@@ -9,6 +9,10 @@ elementwise: # facts: type
     chunk: 4 # elements a work-item; a multiple of vector
   - {when: {type: F16}, vector: 8, chunk: 8}
 
+peak:
+  - items_per_unit: 4096
+    rounds: 1024
+
 packing:
   - lines: 1 # rows or columns a work-item
     depth: 4 # values of k a work-item
@@ -16,13 +20,17 @@ packing:
 im2col:
   - vector: 4
     pixels: 1 # rows of the matrix a work-item
+    channels: 4 # NHWC: of each tap, a work-item
 
 # Facts: direction (forward, data or weights), type, layout, taps, stride, groups, channels and
 # outputs (of one group), and of the forward output its pixels and its shorter side.
 convolution:
   - method: IMPLICIT_GEMM # if it applies and fits the workspace, or else the first fallback that does
     fallbacks: [IMPLICIT_GEMM, GEMM]
-  - {when: {layout: NCHW}, method: GEMM}
+  - {when: {layout: NCHW, direction: forward}, method: GEMM}
+  - {when: {channels: 1, outputs: 1}, method: DIRECT}
+  - {when: {direction: data, stride: {min: 3}}, method: GEMM}
+  - {when: {direction: data, channels: {max: 8}, outputs: {min: 8}}, method: GEMM}
 
 winograd: # facts: pixels, side
   - tile: 2 # output pixels along each axis: 2 or 4
@@ -32,6 +40,34 @@ winograd_transform: # facts: stage (patches, filters or results), columns
   - vector: 1
     vectors: 1 # a work-item
     rows: 1 # tiles, or input channels of the filters, a work-item
+
+fft_tile: # facts: filter, its size along one axis
+  - length: 16 # of a tile's transform: a power of two
+  - {when: {filter: {min: 6}}, length: 32}
+  - {when: {filter: {min: 20}}, length: 64}
+  - {when: {filter: {min: 40}}, length: 128}
+  - {when: {filter: {min: 80}}, length: 256}
+
+fft: # facts: columns
+  - vector: 1
+    vectors: 1 # a work-item
+
+direct: # facts: columns, width
+  - vector: 4
+    vectors: 1 # a work-item
+    width: 4 # pixels of a tile
+    block_tiles: 1 # a work-item
+
+weight_gradient: # facts: m (taps times inputs), n (outputs)
+  - outputs_per_unit: 32768 # the pixels are cut into parts until the products have this many
+    least_pixels: 128 # of a part
+    most_pixels: 8192
+    in_place: true # read the output's gradient where it lies, or else pack it
+
+depthwise_gradient: # facts: columns
+  - vector: 4
+    pixels: 56 # of a part, rounded up to whole lines
+    unroll: 7
 
 # Facts of the gemm sections: batches, m, n, k, ragged_k (no multiple of 8), type, sums, loader, constant_b.
 gemm:
@@ -96,12 +132,25 @@ gemm_lowp: # also: tensor_cores, dp4a
     shapes: [[4, 1], [2, 1]]
     vector: 8
     step_unroll: 2
-  - {when: {tensor_cores: true, k: [16, 24, 27, 32, 64]}, block_columns: 16, tasks_per_unit: 64}
+    block_columns: 16
+    tasks_per_unit: 64
 
-# Facts: kind, type, tensor_cores, k, n, taps, pixels_per_unit, flops_per_unit.
-fused_block:
+# Facts of the next three: kind (separable, inverted_residual or head), type, tensor_cores, k, n,
+# width, taps, pixels_per_unit, flops_per_unit.
+fusion:
   - fuse: false # whether a graph runs the block as one kernel
-    work_group: 256
+    bands: false # fused_band, or else fused_block
+
+fused_band:
+  - vector: 8
+    sums: 12 # vectors of a register tile
+    vectors: [2, 3] # widths of the tile on offer; the first that wastes the fewest columns is taken
+    strip: 7 # the most pixels filtered at a time
+    cache_bytes: 196608 # what the lines of one step may take
+    tasks_per_unit: 1 # each band expands the lines that it shares with the next again
+
+fused_block:
+  - work_group: 256
     sides: [1, 2, 4, 7, 8, 14, 16] # heights and widths of the tiles on offer
     rank: 0 # take not the best estimate, but the one this many places behind it
     # The tile with the least estimated time is taken. A compute unit spends these cycles on each
@@ -146,7 +195,9 @@ pooling: # facts: layout, type, taps
   - vector: 4
     block_vectors: 1 # vectors of channels a work-item
     block_width: 1 # pixels a work-item
+    reduces: false # pool a whole image with the reduction kernel, whose work-items share it
   - {when: {layout: NCHW}, vector: 1}
+  - {when: {taps: {min: 128}}, reduces: true}
 
 softmax: # facts: length, last_axis
   - vector: 1
@@ -156,12 +207,12 @@ softmax: # facts: length, last_axis
 
 reduction: # facts: along (the last axis is reduced), length, columns
   - vector: 4
-    sharers: 1 # work-items that share the terms of a result; a power of two
-    items: 1 # neighbouring results in a work-group; a power of two
-  - {when: {along: true, length: {min: 64}}, sharers: 32, items: 1}
-  - {when: {along: true, length: {min: 2048}}, sharers: 256}
-  - {when: {along: false, length: {min: 32}}, sharers: 16, items: 8}
-  - {when: {along: false, length: {min: 1024}}, sharers: 128, items: 2}
+    team: 1 # work-items that share the terms; a power of two
+    items: 1 # neighbouring results of a team; a power of two, and at most a team that is not 1
+  - {when: {along: true, length: {min: 64}}, team: 32}
+  - {when: {along: true, length: {min: 2048}}, team: 256}
+  - {when: {along: false, length: {min: 32}}, team: 128, items: 8}
+  - {when: {along: false, length: {min: 1024}}, team: 256, items: 2}
 
 transpose:
   - vector: 4
@@ -173,7 +224,12 @@ gather: # facts: inner (elements after the axis)
     positions: 1 # indices a work-item
   - {when: {inner: 1}, vector: 1}
 
-overlap_add:
+overlap_add: # facts: columns
   - vector: 4
     channels: 4 # a work-item; a multiple of vector
     pixels: 1 # a work-item
+
+sort:
+  - block: 2048 # entries that a work-group sorts in local memory; a power of two
+    team: 256
+    chunk: 1 # pairs, or results, a work-item

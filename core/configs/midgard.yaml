@@ -6,7 +6,7 @@ launch:
   - work_group: 64
 
 convolution:
-  - method: GEMM
+  - {when: {direction: forward}, method: GEMM}
 
 gemm:
   - variant: NATIVE
@@ -23,4 +23,4 @@ softmax:
   - {when: {last_axis: true}, vector: 4}
 
 reduction:
-  - {sharers: 1, items: 1}
+  - {team: 1, items: 1}

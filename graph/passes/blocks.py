@@ -43,7 +43,7 @@ def _pays(graph: Graph, block: Node, device: DeviceInfo) -> bool:
         block.operator.lower(planned, CLTensor(graph.infos[block.output]), *tensors)
     except ConfigurationError:
         return False
-    return bool(functions[0].shape.config(device)["fuse"])
+    return bool(functions[0].shape.config(device, "fusion")["fuse"])
 
 
 def _is_pointwise(graph: Graph, node: Node) -> bool:

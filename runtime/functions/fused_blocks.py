@@ -1,11 +1,14 @@
 """Runs of layers as one kernel. A graph pass chooses them where the target's config says so."""
 
+from dataclasses import replace
+
 from weftcl.core.activation_info import Activations
 from weftcl.core.data_types import DataLayout, DataType
-from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError
-from weftcl.core.kernels.block_tiles import VECTOR, BlockShape, BlockTile, choose_block_tile
-from weftcl.core.kernels.fused_block import FusedBlockKernel, Stage
+from weftcl.core.kernels.blocks.band_tiles import choose_band_tile
+from weftcl.core.kernels.blocks.group_tiles import choose_block_tile
+from weftcl.core.kernels.blocks.kernels import BandBlockKernel, Block, GroupBlockKernel, Stage
+from weftcl.core.kernels.blocks.shape import BlockKind, BlockShape
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.packing import Transpose1xWKernel
 from weftcl.core.kernels.gemm.right_side import RightSide
@@ -55,28 +58,20 @@ class CLSeparableBlock(Function):
         geometry = SlidingWindow.over(src.info, size, conv_info, 1)
         dst.info.expect(geometry.output_info(src.info, n))
 
-        self.shape = BlockShape(
-            "separable" if expansion is None else "inverted_residual", geometry, k, n, data_type
-        )
-        tile = _tile(chain.device, src.info, self.shape)
+        kind: BlockKind = "separable" if expansion is None else "inverted_residual"
+        self.shape = BlockShape(kind, geometry, k, n, data_type)
         epilogue = Epilogue(dst.info, bias=info_of(biases), act_info=act_info)
-        kernel = FusedBlockKernel(
-            chain.device,
+        block = Block(
             self.shape,
-            tile,
             src.info,
-            _weights_for(tile, chain, weights.info),
+            weights.info,
             with_residual(epilogue, info_of(residual)),
             Stage(filters.info, info_of(filter_biases), filter_act_info),
-            Stage(
-                _weights_for(tile, chain, expansion.info),
-                info_of(expansion_biases),
-                expansion_act_info,
-            )
+            Stage(expansion.info, info_of(expansion_biases), expansion_act_info)
             if expansion
             else None,
         )
-        chain.add(kernel)
+        _add_block(chain, block)
 
 
 class CLClassifierHead(Function):
@@ -105,11 +100,9 @@ class CLClassifierHead(Function):
         check_vector("biases", bias, n, "output")
         dst.info.expect(src.info.like((batch, n), data_type=data_type))
         geometry = SlidingWindow.over(src.info, (height, width), UNIT_STRIDE, 1)
-        self.shape = shape = BlockShape("head", geometry, k, n, own_type)
-        tile = _tile(chain.device, src.info, shape)
-        packed = _weights_for(tile, chain, weights.info)
+        self.shape = BlockShape("head", geometry, k, n, own_type)
         epilogue = Epilogue(dst.info, bias=bias, act_info=act_info)
-        chain.add(FusedBlockKernel(chain.device, shape, tile, src.info, packed, epilogue))
+        _add_block(chain, Block(self.shape, src.info, weights.info, epilogue))
 
 
 def _pointwise_outputs(src: TensorInfo, weights: TensorInfo, biases: TensorInfo | None) -> int:
@@ -120,25 +113,38 @@ def _pointwise_outputs(src: TensorInfo, weights: TensorInfo, biases: TensorInfo 
     return outputs
 
 
-def _tile(device: DeviceInfo, src: TensorInfo, shape: BlockShape) -> BlockTile:
-    if src.data_layout is not DataLayout.NHWC or shape.data_type is DataType.F64:
+def _add_block(chain: Chain, block: Block) -> None:
+    device, shape, src = chain.device, block.shape, block.src
+    if src.data_layout is not DataLayout.NHWC or shape.data_type not in (
+        DataType.F16,
+        DataType.F32,
+    ):
         raise ConfigurationError(f"src is {src}, but a fused block takes F16 or F32 in NHWC")
-    if shape.k % VECTOR or shape.geometry.channels % VECTOR:
-        raise ConfigurationError(
-            f"src ({describe(src)}) is filtered at {shape.k} channels, "
-            f"but a fused block takes multiples of {VECTOR}"
-        )
-    tile = choose_block_tile(device, shape)
-    if tile is None:
-        raise ConfigurationError(
-            f"a block of {shape.k} channels does not fit the "
-            f"{device.local_memory_bytes:,} bytes of local memory of {device.name}"
-        )
-    return tile
+    if shape.config(device, "fusion")["bands"] and block.depthwise:
+        if band := choose_band_tile(device, shape, shape.config(device, "fused_band")):
+            widths = band.item_vectors * band.vector, band.expand_vectors * band.vector
+            chain.add(BandBlockKernel(device, _packed(chain, block, *widths), band))
+            return
+    elif tile := choose_block_tile(device, shape, shape.config(device, "fused_block")):
+        if not tile.tensor_cores:
+            block = _packed(chain, block, round_up(shape.n, 8), round_up(shape.k, 8))
+        chain.add(GroupBlockKernel(device, block, tile))
+        return
+    raise ConfigurationError(
+        f"src ({describe(src)}) is filtered at {shape.k} channels, but a fused block needs whole "
+        f"vectors of them, within the {device.local_memory_bytes:,} bytes of local memory"
+    )
 
 
-def _weights_for(tile: BlockTile, chain: Chain, weights: TensorInfo) -> TensorInfo:
-    if tile.tensor_cores:
-        return weights
-    width = round_up(weights.shape[0], 8)
-    return chain.add_packing(Transpose1xWKernel(chain.device, RightSide.filters(weights), width))
+def _packed(chain: Chain, block: Block, width: int, expand_width: int) -> Block:
+    """`block` with its pointwise weights in panels of these widths."""
+
+    def pack(weights: TensorInfo, width: int) -> TensorInfo:
+        return chain.add_packing(
+            Transpose1xWKernel(chain.device, RightSide.filters(weights), width)
+        )
+
+    expand = block.expand and replace(
+        block.expand, weights=pack(block.expand.weights, expand_width)
+    )
+    return replace(block, weights=pack(block.weights, width), expand=expand)

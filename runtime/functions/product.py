@@ -19,7 +19,7 @@ from weftcl.core.kernels.gemm.multiply import (
     TiledGEMMKernel,
 )
 from weftcl.core.kernels.gemm.packing import Interleave4x4Kernel, Transpose1xWKernel
-from weftcl.core.kernels.gemm.right_side import Panels, RightSide
+from weftcl.core.kernels.gemm.right_side import Panels, PixelRows, RightSide
 from weftcl.core.kernels.gemm.tiles import (
     INTERLEAVED_VARIANTS,
     GroupTile,
@@ -96,6 +96,8 @@ def _batch_shape(lhs: Loader, rhs: RightSide) -> Shape:
 
 def _panels(chain: Chain, lhs: Loader, rhs: RightSide, tile: Tile, pack: Pack) -> Panels:
     own, batch_shape = rhs.batch_shape, _batch_shape(lhs, rhs)
+    if rhs.pixel_rows and rhs.n % tile.vector == 0:
+        return PixelRows(rhs.info, 1, own, batch_shape, rhs)
     wants_packing = rhs.constant or tile.pack_rhs or tile.variant in INTERLEAVED_VARIANTS
     if rhs.row_major and rhs.n % tile.vector == 0 and not wants_packing:
         return Panels(rhs.info, 1, own, batch_shape)

@@ -6,13 +6,15 @@ quick:
   cases:
     - {op: separable_block, height: 9, width: 11, channels: 12, outputs: 21, kernel: 3, stride: 2, same: true, act: relu6}
     - {op: separable_block, height: 7, width: 6, channels: 8, expanded: 24, outputs: 8, kernel: 3, same: true, act: relu6, residual: true, dtype: f16}
+    - {op: separable_block, target: cpu, height: 9, width: 11, channels: 16, outputs: 21, kernel: 3, stride: 2, same: true, act: relu6}
+    - {op: separable_block, target: cpu, height: 11, width: 9, channels: 5, expanded: 32, outputs: 5, kernel: 3, same: true, act: relu6, residual: true}
     - {op: classifier_head, shape: [2, 3, 4, 20], outputs: 37, dtype: f16, to_f32: true}
     - {op: rounding_convolution, dtype: f16, height: 9, width: 8, channels: 3, outputs: 12, kernel: 3, stride: 2, same: true}
 
 separable:
   rounds: 3
   fixed: {op: separable_block}
-  pairs:
+  pairs: &separable
     target: [generic, nvidia]
     units: &units [{device: {compute_units: 1}}, {device: {compute_units: 8}}, {device: {compute_units: 132}}]
     dtype: [f16, f32]
@@ -32,6 +34,20 @@ separable:
     act: [null, relu6, hard_swish]
     residual: [false, true]
     tensor_padding: [random, aligned, none]
+
+bands:
+  rounds: 2
+  fixed: {op: separable_block, target: cpu}
+  pairs:
+    <<: *separable
+    target: [cpu]
+    units:
+      - {device: {compute_units: 1, vector_width: 4}}
+      - {device: {compute_units: 1, vector_width: 8, local_memory_bytes: 32768}}
+      - {device: {compute_units: 5, vector_width: 16}}
+    width: [1..3, 7, 8..16]
+    channels: [16, 32]
+    expanded: [null, 16, 48]
 
 head:
   fixed: {op: classifier_head, target: nvidia}

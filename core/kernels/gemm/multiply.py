@@ -136,6 +136,7 @@ class TiledGEMMKernel(GEMMKernel):
 
 class TensorCoreGEMMKernel(GEMMKernel):
     entry = "gemm_tensor_core"
+    uses_tensor_cores = True
 
     def __init__(self, device: DeviceInfo, operands: Operands, tile: TensorTile) -> None:
         super().__init__(device, operands, tile, (tile.rows, tile.columns))

@@ -174,7 +174,10 @@ def choose_tile(device: DeviceInfo, product: Product, variant: GEMMVariant | Non
             raise ConfigurationError(f"{device.name} has no tensor cores: use the variant TILED")
         hopper = Capability.WARPGROUPS in device.capabilities
         config = configs.choose(device, "gemm_tensor_core", hopper=hopper, **facts)
-        return TensorTile(**_quickest(device, product, config))
+        tensor_tile = TensorTile(**_quickest(device, product, config))
+        if tensor_tile.warpgroups and not hopper:
+            raise ConfigurationError(f"{device.name} cannot multiply by warpgroups")
+        return tensor_tile
     if variant is GEMMVariant.TILED:
         tile = GroupTile(
             **_quickest(device, product, configs.choose(device, "gemm_tiled", **facts))

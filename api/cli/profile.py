@@ -1,0 +1,133 @@
+"""weftcl profile"""
+
+import itertools
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import click
+
+from weftcl.cli.models import choose_inputs, open_model, warm_plan
+from weftcl.cli.options import input_option, model_argument, model_options
+from weftcl.cli.output import say, say_table
+from weftcl.cli.report import Report
+from weftcl.graph.plan import Plan
+from weftcl.runtime.files import replacing
+from weftcl.runtime.profiler import Roofline, device_seconds
+
+
+@dataclass(frozen=True)
+class _Row:
+    layer: str
+    kernel: str
+    dtype: str
+    tile: str
+    microseconds: float
+    gflops: float
+    gbytes_per_second: float
+    roofline_share: float
+
+    def cells(self) -> list[str]:
+        rates = (
+            f"{value:,.1f}" for value in (self.microseconds, self.gflops, self.gbytes_per_second)
+        )
+        return [
+            self.layer,
+            self.kernel,
+            self.dtype,
+            self.tile,
+            *rates,
+            f"{self.roofline_share:.0%}",
+        ]
+
+
+_HEADINGS = ["layer", "kernel", "type", "tile", "us", "GFLOP/s", "GB/s", "of roofline"]
+
+
+@click.command()
+@model_argument
+@input_option
+@click.option(
+    "--runs",
+    type=click.IntRange(min=1),
+    default=21,
+    show_default=True,
+    help="Runs to take the medians of.",
+)
+@click.option(
+    "--trace",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write a JSON trace, which Perfetto opens.",
+)
+@model_options
+def profile(
+    name: str,
+    input_file: Path | None,
+    runs: int,
+    trace: Path | None,
+    device: str | None,
+    target: str | None,
+    dtype: str | None,
+    batch: int | None,
+    as_json: bool,
+) -> None:
+    """Time each launch of a model, and hold it against the device's measured roofline."""
+    model = open_model(name, device, target, dtype)
+    plan = warm_plan(model, choose_inputs(model, input_file, batch))
+    roofline = Roofline.measure(model.scheduler)
+    rows = _measure(plan, roofline, runs)
+    if trace:
+        with replacing(trace) as draft:
+            draft.write_text(json.dumps(_trace(rows)), encoding="utf-8")
+    if not as_json:
+        say_table([_HEADINGS, *(row.cells() for row in rows)])
+        say("")
+
+    report, total = Report(model, plan), sum(row.microseconds for row in rows) / 1e3
+    tensor_gflops = roofline.tensor_flops and roofline.tensor_flops / 1e9
+    report.add(
+        "roofline",
+        f"{roofline.flops / 1e9:,.0f} GFLOP/s, {roofline.bytes / 1e9:,.0f} GB/s"
+        + (f", {tensor_gflops:,.0f} GFLOP/s on tensor cores" if tensor_gflops else ""),
+        peak_gflops=roofline.flops / 1e9,
+        peak_tensor_gflops=tensor_gflops,
+        peak_gbytes_per_second=roofline.bytes / 1e9,
+    )
+    report.add("device time", f"{total:.3f} ms", device_ms=total, layers=list(map(asdict, rows)))
+    report.show(as_json)
+
+
+def _measure(plan: Plan, roofline: Roofline, runs: int) -> list[_Row]:
+    times = device_seconds(plan.scheduler, plan.commands, runs)
+    return [
+        _Row(
+            task.layer,
+            task.kernel.name,
+            task.kernel.output.data_type.label,
+            task.kernel.tile_label,
+            seconds * 1e6,
+            task.kernel.flops / seconds / 1e9,
+            task.kernel.bytes_moved / seconds / 1e9,
+            roofline.least_seconds(task.kernel) / seconds,
+        )
+        for task, seconds in zip(plan.tasks, times, strict=True)
+    ]
+
+
+def _trace(rows: list[_Row]) -> dict[str, object]:
+    """The Trace Event format, with the launches' median times laid end to end."""
+    starts = itertools.accumulate((row.microseconds for row in rows), initial=0.0)
+    events = [
+        {
+            "name": row.layer,
+            "cat": row.kernel,
+            "ph": "X",
+            "pid": 1,
+            "tid": 1,
+            "ts": start,
+            "dur": row.microseconds,
+            "args": asdict(row),
+        }
+        for row, start in zip(rows, starts, strict=False)
+    ]
+    return {"traceEvents": events}

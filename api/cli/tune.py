@@ -1,0 +1,65 @@
+"""weftcl tune"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from weftcl.cli.models import choose_inputs, open_model
+from weftcl.cli.options import input_option, model_argument, model_options
+from weftcl.cli.output import say, say_json, say_table
+from weftcl.runtime.tuner import CLTuner
+from weftcl.runtime.tuning_file import tuning_path
+
+
+@click.command()
+@model_argument
+@input_option
+@click.option(
+    "--budget",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    default=60,
+    show_default=True,
+    help="How long to search.",
+)
+@model_options
+def tune(
+    name: str,
+    input_file: Path | None,
+    budget: float,
+    device: str | None,
+    target: str | None,
+    dtype: str | None,
+    batch: int | None,
+    as_json: bool,
+) -> None:
+    """Search for a model's quickest kernels on this device, and keep them for later runs."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    model = open_model(name, device, target, dtype)
+    shapes = {key: array.shape for key, array in choose_inputs(model, input_file, batch).items()}
+    console, device_name = Console(stderr=True), model.scheduler.device_info.name
+    say(f"Tuning on {device_name} for {budget:g} s; each gain is saved at once.", err=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Tuning", total=1)
+        tuner = CLTuner(progress=lambda share, _: progress.update(task, completed=share))
+        layers = tuner.tune(model, budget=budget, shapes=shapes)
+
+    if as_json:
+        file = str(tuning_path())
+        say_json({"device": device_name, "file": file, "layers": list(map(asdict, layers))})
+        return
+    rows = [
+        (layer.name, layer.count, layer.candidates, layer.before * 1e3, layer.after * 1e3)
+        for layer in layers
+    ]
+    say_table(
+        [
+            ("layer", "alike", "candidates", "ms before", "ms after"),
+            *((a, str(b), str(c), f"{d:.3f}", f"{e:.3f}") for a, b, c, d, e in rows),
+        ]
+    )
+    gained = any(layer.after < layer.before for layer in layers)
+    say(f"Saved to {tuning_path()}." if gained else "Nothing quicker was found.")

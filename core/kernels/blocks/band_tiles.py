@@ -1,0 +1,67 @@
+"""Choosing the bands and register tiles of a fused block on a CPU."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from weftcl.core.device_info import DeviceInfo
+from weftcl.core.kernels.blocks.shape import BlockShape
+from weftcl.core.window import ceil_div, round_up
+
+
+@dataclass(frozen=True, kw_only=True)
+class BandTile:
+    """The defines of fused_band.cl."""
+
+    band: int
+    step: int
+    vector: int
+    item_rows: int
+    item_vectors: int
+    expand_rows: int
+    expand_vectors: int
+    strip: int
+
+
+def choose_band_tile(
+    device: DeviceInfo, shape: BlockShape, config: dict[str, Any]
+) -> BandTile | None:
+    """None if whole vectors do not make up the channels, or one row overflows local memory."""
+    geometry, vector = shape.geometry, config["vector"]
+    y, x = geometry.y, geometry.x
+    if shape.k % vector:
+        return None
+    expand_vectors = 2 if shape.k % (2 * vector) == 0 else 1
+    bands = ceil_div(config["tasks_per_unit"] * device.compute_units, max(1, geometry.batch))
+    band = ceil_div(y.outputs, bands)
+
+    def local_bytes(step: int) -> int:
+        floats = step * x.outputs * shape.k
+        if shape.kind == "inverted_residual":
+            width = max((x.outputs - 1) * x.stride + x.size, x.before + x.extent)
+            in_ring = shape.k if step < band else expand_vectors * vector
+            floats += ((step - 1) * y.stride + y.size) * width * (in_ring + geometry.channels)
+        return 4 * floats
+
+    if local_bytes(1) > device.local_memory_bytes:
+        return None
+    room = min(config["cache_bytes"], device.local_memory_bytes)
+    most = max((step for step in range(1, band + 1) if local_bytes(step) <= room), default=1)
+    step = ceil_div(band, ceil_div(band, most))
+    # The widest panel that wastes the fewest columns.
+    vectors = min(config["vectors"], key=lambda count: round_up(shape.n, count * vector))
+    return BandTile(
+        band=band,
+        step=step,
+        vector=vector,
+        item_rows=_rows(config["sums"] // vectors, x.outputs, step),
+        item_vectors=vectors,
+        expand_rows=_rows(config["sums"] // expand_vectors, x.extent, step * y.stride),
+        expand_vectors=expand_vectors,
+        strip=_rows(config["strip"], x.outputs, 1),
+    )
+
+
+def _rows(most: int, width: int, lines: int) -> int:
+    """A tile's pixels, each tile costing one more for its loads."""
+    counts = range(min(most, width), 0, -1)
+    return min(counts, key=lambda count: ceil_div(width * lines, count) * (count + 1))
