@@ -4,7 +4,7 @@
 //     0 x x x 0     A work-item takes one row of one plane.
 //     0 0 0 0 0
 //
-// Defines: T, the stored type.
+// Defines: T, the stored type; ZERO, how it stores 0.
 
 #include "addressing.h"
 #include "vectors.h"
@@ -20,7 +20,7 @@ kernel void fill_border(OUTPUT(T) tensor, const Planes planes, const int columns
 
     const bool outside_plane = row < 0 || row >= planes.s2;
     for (int x = -halo.s3; x < (outside_plane ? columns : 0); x++)
-        line[x] = 0;
+        line[x] = ZERO;
     for (int x = columns; x < columns + halo.s1; x++)
-        line[x] = 0;
+        line[x] = ZERO;
 }

@@ -6,7 +6,8 @@
 // A negative index counts from the end, and one still out of range is clamped. A work-item takes
 // CHUNK inner elements at each of POSITIONS values of p.
 //
-// Defines: T, DST_T, INDEX_T; ALIGNED; CHUNK, POSITIONS; BLENDS, 1 if there are weights.
+// Defines: T, DST_T, INDEX_T; ALIGNED; CHUNK, POSITIONS; BLENDS, 1 if there are weights, and then
+// DEQUANTIZE and QUANTIZE.
 
 #include "addressing.h"
 #include "vectors.h"
@@ -34,9 +35,9 @@ INLINE vec value_at(INPUT(T) src, INPUT(INDEX_T) indices, Walk index_walk, WEIGH
         const real weight = weights[walk_to(weight_walk, i)];
         const index_t at = slice_at(indices, index_walk, i, axis);
         if (weight != 0) // An infinity that has no weight must not become NaN.
-            sum += weight * LOAD_SOME(T, src + at, count, ALIGNED);
+            sum += weight * DEQUANTIZE(LOAD_SOME(T, src + at, count, ALIGNED));
     }
-    return sum;
+    return QUANTIZE(sum);
 #else
     const index_t at = slice_at(indices, index_walk, p, axis);
     return LOAD_SOME(T, src + at, count, ALIGNED);

@@ -7,6 +7,7 @@
 //
 // Defines:
 //   DST, DST_T       the output's Planes and type. Its rows run on across padded planes (GEMM3D).
+//   DST_ROWS         present if only some rows are written: a Walk to each
 //   GROUPED          1 if batches lie side by side in the output's rows, 0 if one after another
 //   STORED_N         N, or more if the output has padding for a whole last vector
 //   SCALES_OFFSET    present if there are scales, one value a column
@@ -47,6 +48,12 @@
 #define EPILOGUE_PARAMS SCALES_PARAM BIAS_PARAM ADDEND_PARAM OUTPUT(DST_T) dst
 #define EPILOGUE_ARGS SCALES_ARG BIAS_ARG ADDEND_ARG dst
 
+#ifdef DST_ROWS
+#  define DST_ROW(row) walk_to(DST_ROWS, row)
+#else
+#  define DST_ROW(row) row_across_planes(DST, row)
+#endif
+
 // Finishes columns n to n + VEC of row m. The caller has checked that m < M and n < N.
 INLINE void finish(EPILOGUE_PARAMS, vec sums, int batch, int m, int n) {
     const int row = GROUPED ? m : batch * M + m;
@@ -66,6 +73,5 @@ INLINE void finish(EPILOGUE_PARAMS, vec sums, int batch, int m, int n) {
                                        : GATHER(T, ADDEND + at, ADDEND_STEP, count));
 #endif
     result = ACTIVATION(result);
-    STORE_SOME(DST_T, result, dst + row_across_planes(DST, row) + column, LANES_BEFORE(STORED_N, n),
-               DST_ALIGNED);
+    STORE_SOME(DST_T, result, dst + DST_ROW(row) + column, LANES_BEFORE(STORED_N, n), DST_ALIGNED);
 }

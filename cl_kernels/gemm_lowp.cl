@@ -60,10 +60,11 @@ INLINE uint4 load_piece(INPUT(LHS_T) lhs, Row row, uint k0, uint first) {
         if ((DEPTH % 16 != 0 && staged >= DEPTH) || (K % STEP_K != 0 && k >= K))
             piece.units[i] = (Unit)LHS_FLIP;
         else if (LHS_HAS_PADDING && tap == IN_PADDING)
-            piece.units[i] = (Unit)((uchar)LHS_ZERO * 0x01010101u);
+            piece.units[i] = (Unit)((uchar)LHS_ZERO * (uint)ONES);
         else
-            piece.units[i] = *(const global Unit *)(lhs + tap +
-                                                    (index_t)(LHS_TAPS == 1 ? k : k % LHS_RUN) * LHS_STEP);
+            piece.units[i] =
+                *(const
+                  global Unit *)(lhs + tap + (index_t)(LHS_TAPS == 1 ? k : k % LHS_RUN) * LHS_STEP);
     }
     return piece.all ^ LHS_FLIP;
 }
@@ -117,7 +118,8 @@ INLINE void multiply(IntLanes sums[TILE_M][TILE_VECS], const Staged *left, INPUT
         UNROLL for (int part = 0; part < PARTS; part++) {
             ivec b[TILE_VECS];
             UNROLL for (int j = 0; j < TILE_VECS; j++) {
-                b[j] = right_part(LOAD_BITS(int, right + q * RHS_STEP + j * VEC, RHS_ALIGNED), part);
+                b[j] =
+                    right_part(LOAD_BITS(int, right + q * RHS_STEP + j * VEC, RHS_ALIGNED), part);
             }
             UNROLL for (int i = 0; i < TILE_M; i++) {
                 UNROLL for (int j = 0; j < TILE_VECS; j++) {

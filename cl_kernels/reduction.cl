@@ -9,7 +9,8 @@
 //                             term 1     2       3
 //                             term 2     4       5      then terms 3 to 5, and so on
 //
-// Defines: T, DST_T; REDUCTION, one of the names below; ALONG; TEAM and ITEMS, powers of two;
+// Defines: T, DST_T, DEQUANTIZE, QUANTIZE; REDUCTION, one of the names below; ALONG;
+//   TEAM, ITEMS         powers of two
 //   RAGGED              1 if the last axis ends within a vector
 //   ALIGNED             1 if every vector of the source lies on a vector's boundary
 //   LOWEST, HIGHEST     the extremes of T
@@ -34,7 +35,8 @@
 // The second pass of ARG_MAX and ARG_MIN.
 #define POSITION 9
 
-#define SHARERS (TEAM / ITEMS)
+// A team of one takes its items in turn.
+#define SHARERS CEIL_DIV(TEAM, ITEMS)
 // Terms are summed in blocks of this many, which keeps long sums accurate.
 #define BLOCK 128
 
@@ -70,7 +72,7 @@ INLINE int lanes_of(int vector, int columns) {
 INLINE vec term_at(const int pass, INPUT(T) src, Terms terms, int t, vec known) {
     const int lanes = ALONG ? lanes_of(t, terms.columns) : terms.lanes;
     const index_t at = walk_to(terms.walk, t);
-    vec x = LOAD_SOME(T, src + at, lanes, ALIGNED);
+    vec x = DEQUANTIZE(LOAD_SOME(T, src + at, lanes, ALIGNED));
     if (pass == SUM_SQUARE || pass == L2)
         x = op_squared_diff(x, known);
     if (pass == POSITION) {
@@ -90,7 +92,7 @@ INLINE vec reduce(const int pass, local vec *scratch, INPUT(T) src, Terms terms,
             block = combine(pass, block, term_at(pass, src, terms, t, known));
         total = combine(pass, total, block);
     }
-#if SHARERS > 1
+#if TEAM > 1
     scratch[member] = total;
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int reach = TEAM / 2; reach >= ITEMS; reach /= 2) {
@@ -102,31 +104,24 @@ INLINE vec reduce(const int pass, local vec *scratch, INPUT(T) src, Terms terms,
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     if (ALONG) {
-        const Lanes parts = {total};
-        total = (vec)parts.lane[0];
-        UNROLL for (int lane = 1; lane < VEC; lane++) {
-            total = combine(pass, total, (vec)parts.lane[lane]);
+        UNROLL for (int reach = VEC / 2; reach > 0; reach /= 2) {
+            const Lanes own = {total};
+            Lanes partners;
+            UNROLL for (int lane = 0; lane < VEC; lane++) {
+                partners.lane[lane] = own.lane[lane ^ reach];
+            }
+            total = combine(pass, total, partners.all);
         }
     }
     return total;
 }
 
-// `sizes` is (items, terms of an item, the last axis's extent, elements reduced to each result).
-TEAM_KERNEL void reduction(INPUT(T) src, const Walk src_items, const Walk src_terms,
-                           OUTPUT(DST_T) dst, const Walk dst_items, const int second,
-                           const int4 sizes, const Window window) {
-#if SHARERS > 1
-    local vec scratch[TEAM];
-#else
-    local vec *const scratch = 0;
-    if (TEAM == 1 && !in_window(window, TEAM_ID))
-        return;
-#endif
-    // Members past the last item repeat it, because all must reach the barriers.
-    const int member = TEAM_MEMBER, own = (window.s0 + TEAM_ID) * ITEMS + member % ITEMS;
+// Members past the last item repeat it, because all must reach the barriers.
+INLINE void reduce_item(local vec *scratch, INPUT(T) src, Walk src_items, Walk src_terms,
+                        OUTPUT(DST_T) dst, Walk dst_items, int second, int4 sizes, int own) {
     const int item = min(own, sizes.s0 - 1), lanes = ALONG ? 1 : lanes_of(item, sizes.s2);
     const Terms terms = {src_terms, sizes.s1, sizes.s2, lanes};
-    const bool stores = own == item && member < ITEMS;
+    const bool stores = own == item && TEAM_MEMBER < ITEMS;
     src += walk_to(src_items, item);
     dst += walk_to(dst_items, item);
 
@@ -144,5 +139,22 @@ TEAM_KERNEL void reduction(INPUT(T) src, const Walk src_items, const Walk src_te
         STORE_SOME(DST_T, rsqrt(variance + EPSILON), dst + second, lanes, false);
 #endif
     if (stores)
-        STORE_SOME(DST_T, result, dst, lanes, false);
+        STORE_SOME(DST_T, QUANTIZE(result), dst, lanes, false);
+}
+
+// `sizes` is (items, terms of an item, the last axis's extent, elements reduced to each result).
+TEAM_KERNEL void reduction(INPUT(T) src, const Walk src_items, const Walk src_terms,
+                           OUTPUT(DST_T) dst, const Walk dst_items, const int second,
+                           const int4 sizes, const Window window) {
+    const int first = (window.s0 + TEAM_ID) * ITEMS;
+#if TEAM > 1
+    local vec scratch[TEAM];
+    const int own = first + TEAM_MEMBER % ITEMS;
+    reduce_item(scratch, src, src_items, src_terms, dst, dst_items, second, sizes, own);
+#else
+    if (!in_window(window, TEAM_ID))
+        return;
+    for (int item = first; item < min(first + ITEMS, sizes.s0); item++)
+        reduce_item(0, src, src_items, src_terms, dst, dst_items, second, sizes, item);
+#endif
 }

@@ -1,7 +1,7 @@
 // Softmax along one axis: exp(x - max) / sum(exp(x - max)). Subtracting the maximum keeps exp from
 // overflowing. A team of TEAM work-items shares each line, taking its vectors in turn.
 //
-// Defines: T; TEAM; LOGARITHM, 1 for the result's logarithm.
+// Defines: T, DST_T, DEQUANTIZE, QUANTIZE; TEAM; LOGARITHM, 1 for the result's logarithm.
 // Arguments: a Walk to each line's start, and the step within a line.
 
 #include "addressing.h"
@@ -12,10 +12,10 @@
 
 // VEC is above 1 only where a line's elements are neighbours.
 INLINE vec load_at(INPUT(T) line, int step, int i, int length) {
-    return LOAD_SOME(T, line + (index_t)i * step, length - i, false);
+    return DEQUANTIZE(LOAD_SOME(T, line + (index_t)i * step, length - i, false));
 }
 
-TEAM_KERNEL void softmax(INPUT(T) src, const Walk src_lines, const int src_step, OUTPUT(T) dst,
+TEAM_KERNEL void softmax(INPUT(T) src, const Walk src_lines, const int src_step, OUTPUT(DST_T) dst,
                          const Walk dst_lines, const int dst_step, const int length,
                          const Window window) {
     TEAM_SCRATCH(scratch);
@@ -35,11 +35,17 @@ TEAM_KERNEL void softmax(INPUT(T) src, const Walk src_lines, const int src_step,
     peak = team_reduce(scratch, peak, true);
 
     // The spare lanes of a ragged last vector repeat its last value, and must not be counted.
+    // A logarithm counts the terms of 1 apart, which would swallow the small ones.
     Lanes sums = {(vec)0};
+    real ones = 0;
     FOR_EACH_VECTOR(i) {
         const Lanes terms = {exp(load_at(src, src_step, i, length) - peak)};
         UNROLL for (int lane = 0; lane < VEC; lane++) {
-            sums.lane[lane] += i + lane < length ? terms.lane[lane] : 0;
+            const real term = i + lane < length ? terms.lane[lane] : 0;
+            if (LOGARITHM && term == 1)
+                ones++;
+            else
+                sums.lane[lane] += term;
         }
     }
     real total = 0;
@@ -47,10 +53,13 @@ TEAM_KERNEL void softmax(INPUT(T) src, const Walk src_lines, const int src_step,
         total += sums.lane[lane];
     }
     total = team_reduce(scratch, total, false);
+#if LOGARITHM
+    total = log1p(team_reduce(scratch, ones, false) - 1 + total);
+#endif
 
     FOR_EACH_VECTOR(i) {
         const vec shifted = load_at(src, src_step, i, length) - peak;
-        const vec result = LOGARITHM ? shifted - log(total) : exp(shifted) / total;
-        STORE_SOME(T, result, dst + (index_t)i * dst_step, length - i, false);
+        const vec result = LOGARITHM ? shifted - total : exp(shifted) / total;
+        STORE_SOME(DST_T, QUANTIZE(result), dst + (index_t)i * dst_step, length - i, false);
     }
 }

@@ -51,6 +51,12 @@ INLINE half_bits to_half(vec values) {
     return bits;
 }
 
+// Adding 1.5 * 2^23 rounds a float to a whole number in its low bits, and leaves the bits of all
+// others in order. This is much faster than a saturating conversion, but NaN gives either limit.
+#  define ROUNDER 0x4b400000
+#  define TO_STEPS(type, v, lowest)                                                                \
+      WIDE(convert_##type)(clamp(WIDE(as_int)(WIDE(convert_float)(v) + 0x1.8p23f),                 \
+                                 ROUNDER + (lowest), ROUNDER + (lowest) + 255))
 #  define TO_INTEGER(type, v) JOIN(WIDE(convert_##type), _sat_rte)(v)
 #else
 #  define TO_INTEGER(type, v) WIDE(convert_##type)(v)
@@ -82,6 +88,13 @@ INLINE half_bits to_half(vec values) {
 #define ENCODE_ushort(v) TO_INTEGER(ushort, v)
 #define ENCODE_int(v) TO_INTEGER(int, v)
 #define ENCODE_long(v) TO_INTEGER(long, v)
+// The quantised types.
+#define BITS_quchar uchar
+#define BITS_qchar char
+#define DECODE_quchar(bits) TO_VEC(bits)
+#define DECODE_qchar(bits) TO_VEC(bits)
+#define ENCODE_quchar(v) TO_STEPS(uchar, v, 0)
+#define ENCODE_qchar(v) TO_STEPS(char, v, -128)
 #define BITS(type) JOIN(BITS_, type)
 #define VEC_BITS(type) VECTOR(BITS(type), VEC)
 #define DECODE(type, bits) JOIN(DECODE_, type)(bits)
@@ -100,6 +113,8 @@ typedef VEC_BITS(T) Stored;
 #define SCALAR_double(p) (*(p))
 #define SCALAR_uchar(p) (*(p))
 #define SCALAR_char(p) (*(p))
+#define SCALAR_quchar(p) (*(p))
+#define SCALAR_qchar(p) (*(p))
 #define LOAD_SCALAR(type, p) ((real)JOIN(SCALAR_, type)(p))
 
 // A whole vector. `aligned` promises that p lies on a vector's boundary, without which some GPU

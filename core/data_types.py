@@ -98,7 +98,7 @@ class QuantizationInfo:
         scales = tuple(real_number("scale", scale) for scale in (given if several else [given]))
         if not scales or not all(0 < scale < float("inf") for scale in scales):
             raise ConfigurationError(f"scale is {self.scale}, but must be positive and finite")
-        object.__setattr__(self, "scale", scales if several else scales[0])
+        object.__setattr__(self, "scale", scales if len(scales) > 1 else scales[0])
         object.__setattr__(self, "offset", whole_number("offset", self.offset))
 
     @property

@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from weftcl.core.data_types import Array, DataType, Shape
+import numpy as np
+
+from weftcl.core.data_types import Array, DataType, QuantizationInfo, Shape
 from weftcl.core.device_info import Capability, DeviceInfo, GPUTarget
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.tensor_info import TensorInfo
@@ -40,6 +43,8 @@ class Graph:
     nodes: list[Node] = field(default_factory=list)
     constants: dict[str, Array] = field(default_factory=dict)
     infos: dict[str, TensorInfo] = field(default_factory=dict)
+    stored: dict[str, TensorInfo] = field(default_factory=dict)
+    """The type and quantisation in which the source keeps a floating-point constant."""
     _name_uses: Counter[str] = field(default_factory=Counter, repr=False)
 
     def add_input(self, name: str, info: TensorInfo) -> str:
@@ -53,6 +58,22 @@ class Graph:
         """Returns the value's name, which is `name` unless that is taken."""
         name = self.unused_name(name)
         self.constants[name], self.infos[name] = array, TensorInfo(array.shape, DataType.of(array))
+        return name
+
+    def note_storage(self, name: str, dtype: np.dtype[Any], scales: Array, offsets: Array) -> None:
+        """Note how a constant was quantised, if that is a form which integer kernels take."""
+        data_type = DataType.QASYMM8 if dtype == np.uint8 else DataType.QASYMM8_SIGNED
+        if scales.size > 1:
+            data_type = DataType.QSYMM8_PER_CHANNEL
+        if dtype == data_type.numpy and np.ptp(offsets) == 0:
+            with suppress(ConfigurationError):
+                steps = QuantizationInfo(tuple(scales.ravel().tolist()), int(offsets.flat[0]))
+                self.stored[name] = TensorInfo((), data_type, quantization_info=steps)
+
+    def stored_like(self, name: str, origin: str | None) -> str:
+        """Note that `name`, if it is a constant, was made from the elements of `origin`."""
+        if origin in self.stored and name in self.constants:
+            self.stored[name] = self.stored[origin]
         return name
 
     def add_node(self, name: str, operator: Operator, *inputs: str | None) -> str:
@@ -92,6 +113,7 @@ class Graph:
             nodes=list(nodes),
             constants=dict(self.constants),
             infos=dict(self.infos),
+            stored=dict(self.stored),
             _name_uses=Counter(self._name_uses),
         )
 

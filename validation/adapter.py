@@ -34,6 +34,10 @@ class Slot:
 class Output(Slot):
     """A result, with the shape of the reference's."""
 
+    _: KW_ONLY
+    declared: bool = False
+    """Whether the function is told its type and quantisation, rather than choosing them."""
+
 
 @dataclass(frozen=True, eq=False)
 class Input(Slot):
@@ -97,7 +101,7 @@ def operator(*, tile: Tile | None = None) -> Callable[[B], B]:
 
 def oracle(function: type[Function]) -> Callable[[F], F]:
     """Register the oracle of `function`. It gets an output only if that is an input too, and
-    returns one result for each output."""
+    returns one result for each output; those of optional last outputs may go unused."""
 
     def register(expect: F) -> F:
         _ORACLES[function] = expect

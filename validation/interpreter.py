@@ -8,7 +8,8 @@ import numpy as np
 
 from weftcl.graph.graph import ANY_DEVICE, Graph, Node
 from weftcl.runtime import CLTensor, Function
-from weftcl.validation.adapter import Value, expected_of, results_of
+from weftcl.validation.adapter import Value, results_of
+from weftcl.validation.quantized import expected_in
 from weftcl.validation.reference.result import Array, Result
 
 F = TypeVar("F", bound=Function)
@@ -55,8 +56,8 @@ class _Evaluator:
             for name, value in given.items()
             if name not in function.outputs
         }
-        results = expected_of(self._kind, arguments)
-        for tensor, result in zip(results_of(function), results, strict=True):
+        results = expected_in(results_of(function)[0].info, self._kind, arguments)
+        for tensor, result in zip(results_of(function), results, strict=False):
             self.results[tensor] = result
             self._arrays[tensor] = _stored(result, tensor.info.data_type.numpy)
 

@@ -9,9 +9,10 @@ from weftcl.core import PaddingSize, TensorInfo
 from weftcl.core.window import round_up
 from weftcl.runtime import CLScheduler, CLTensor, Function
 from weftcl.validation import guard
-from weftcl.validation.adapter import Call, Input, Output, Slot, Value, expected_of, results_of
+from weftcl.validation.adapter import Call, Input, Output, Slot, Value, results_of
 from weftcl.validation.case import Case
 from weftcl.validation.data import generate
+from weftcl.validation.quantized import expected_in
 from weftcl.validation.reference.result import Array, Result
 from weftcl.validation.tolerance import mismatch
 
@@ -124,7 +125,8 @@ class Trial:
         only_written = {name for name, slot in _slots(call) if isinstance(slot, Output)}
         given = substituted(call, lambda slot: value_of(slot) if isinstance(slot, Input) else None)
         arguments = {name: value for name, value in given.items() if name not in only_written}
-        return dict(zip(outputs, expected_of(call.function, arguments), strict=True))
+        stored = info_for(outputs[0], self._case, ())
+        return dict(zip(outputs, expected_in(stored, call.function, arguments), strict=False))
 
     def _expected_info(self, slot: Output) -> TensorInfo:
         call = next(call for call in self._calls for _, own in _slots(call) if own is slot)
@@ -147,7 +149,7 @@ class Trial:
 
 def info_for(slot: Slot, case: Case, shape: tuple[int, ...] | None = None) -> TensorInfo:
     """An output's is empty, unless `shape` is given."""
-    if shape is None and not isinstance(slot, Input):
+    if shape is None and isinstance(slot, Output) and not slot.declared:
         return TensorInfo()
     return TensorInfo(
         slot.shape if isinstance(slot, Input) else shape,

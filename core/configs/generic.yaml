@@ -8,6 +8,7 @@ elementwise: # facts: type
   - vector: 4
     chunk: 4 # elements a work-item; a multiple of vector
   - {when: {type: F16}, vector: 8, chunk: 8}
+  - {when: {type: [QASYMM8, QASYMM8_SIGNED]}, vector: 16, chunk: 16}
 
 peak:
   - items_per_unit: 4096

@@ -9,6 +9,7 @@ from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
 from weftcl.core.kernels.defines import bits_defines, vector_defines
 from weftcl.core.launch import Argument, Define
+from weftcl.core.quantization import conversion_defines
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.core.window import Window
 
@@ -39,7 +40,7 @@ class GatherKernel(Kernel):
     def defines(self) -> dict[str, Define]:
         width, stored = self._config["vector"], self._src.data_type
         if self._weights:
-            types = {**vector_defines(stored, width), "DST_T": self.output.data_type}
+            types = {**vector_defines(stored, width), **conversion_defines(self._src, self.output)}
         else:
             types = {**bits_defines(stored, width), "DST_T": "T"}
         offsets = (self._src.offset, self.output.offset)

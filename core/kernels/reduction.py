@@ -15,6 +15,7 @@ from weftcl.core.kernels.defines import vector_defines
 from weftcl.core.kernels.elementwise import Operand
 from weftcl.core.launch import Argument, Define, literal, real_literal
 from weftcl.core.operation_info import ReductionOperation
+from weftcl.core.quantization import conversion_defines
 from weftcl.core.shapes import arithmetic_type
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.core.window import Window, ceil_div
@@ -47,8 +48,8 @@ class ReductionKernel(Kernel):
             device, "reduction", along=self._along, length=self._length, columns=self._columns
         )
         self._width: int = config["vector"]
-        self._items: int = min(config["items"], 2 ** int(math.log2(device.work_group_limit)))
-        self._team: int = config["sharers"] * self._items
+        self._items: int = config["items"]
+        self._team: int = config["team"]
         items, _ = self._walks()
         super().__init__(device, Window.over((items.size, self._items)), [src.info], dst.info)
         self.limit_work_group(device.work_group_limit)
@@ -59,25 +60,26 @@ class ReductionKernel(Kernel):
         return self._team if self._team > 1 else None
 
     def limit_work_group(self, limit: int) -> None:
-        while self._team > max(limit, self._items):
-            self._team //= 2
+        while self._team > limit:
+            self._team = self._team // 2 if self._team > self._items else 1
         super().limit_work_group(limit)
 
     def defines(self) -> dict[str, Define]:
         stored = self._src.info.data_type
-        lowest, highest = _extremes(stored)
+        compared = DataType.F32 if stored.is_quantized else stored
+        lowest, highest = _extremes(compared)
         starts = [start for walk in self._walks() for start in (walk.offset, *walk.strides)]
         return {
             **vector_defines(stored, self._width),
-            "DST_T": self.output.data_type,
+            **conversion_defines(self._src.info, self.output),
             "REDUCTION": self._operation.name,
             "ALONG": self._along,
             "TEAM": self._team,
             "ITEMS": self._items,
             "RAGGED": self._columns % self._width != 0,
             "ALIGNED": all(start % self._width == 0 for start in starts),
-            "LOWEST": literal(lowest, stored),
-            "HIGHEST": literal(highest, stored),
+            "LOWEST": literal(lowest, compared),
+            "HIGHEST": literal(highest, compared),
             "LAST_INDEX": self._last_index,
         }
 

@@ -7,7 +7,7 @@ from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
 from weftcl.core.kernels.defines import vector_defines
 from weftcl.core.launch import Argument, Define
-from weftcl.core.shapes import float_type
+from weftcl.core.quantization import conversion_defines, real_type, softmax_output
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.core.window import Window
 
@@ -18,10 +18,10 @@ class SoftmaxKernel(Kernel):
     def __init__(
         self, device: DeviceInfo, src: TensorInfo, dst: TensorInfo, axis: int, log: bool
     ) -> None:
-        float_type(device, src=src)
+        real_type(device, src=src)
         self._src, self._axis = src, axis_index(axis, src.shape)
         self._log = bool(log)
-        dst.expect(src.like())
+        dst.expect(softmax_output(src, dst, log=self._log))
         self._length = src.shape[self._axis]
         last_axis = self._axis == len(src.shape) - 1
         config = configs.choose(device, "softmax", length=self._length, last_axis=last_axis)
@@ -42,7 +42,12 @@ class SoftmaxKernel(Kernel):
 
     def defines(self) -> dict[str, Define]:
         vectors = vector_defines(self._src.data_type, self._width)
-        return {**vectors, "TEAM": self._team, "LOGARITHM": self._log}
+        return {
+            **vectors,
+            **conversion_defines(self._src, self.output),
+            "TEAM": self._team,
+            "LOGARITHM": self._log,
+        }
 
     def arguments(self) -> list[Argument]:
         others = [axis for axis in range(len(self._src.shape)) if axis != self._axis]

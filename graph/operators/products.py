@@ -1,10 +1,11 @@
 """Products of two values, neither of which need be a constant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from weftcl.core.errors import ConfigurationError
 from weftcl.core.layer_info import GEMMInfo
 from weftcl.graph.operators import ActivatedOperator, NewFunction
-from weftcl.runtime import CLGEMM, CLTensor
+from weftcl.runtime import CLGEMM, CLGEMMLowpMatrixMultiplyCore, CLTensor
 
 
 @dataclass(frozen=True)
@@ -22,4 +23,12 @@ class MatMul(ActivatedOperator):
         info = GEMMInfo(
             transpose_a=self.transpose_a, transpose_b=self.transpose_b, act_info=self.activations
         )
-        new(CLGEMM).configure(a, b, c, dst, self.alpha, self.beta, info)
+        if not a.info.data_type.is_quantized:
+            new(CLGEMM).configure(a, b, c, dst, self.alpha, self.beta, info)
+        elif (self.alpha, self.beta) == (1, 1):
+            # A plan packs `b` on every run all the same, if it is not a constant.
+            new(CLGEMMLowpMatrixMultiplyCore).configure(
+                a, b, c, dst, replace(info, constant_b=True)
+            )
+        else:
+            raise ConfigurationError("a quantised product takes no alpha or beta")

@@ -2,14 +2,20 @@
 
 from weftcl.core.data_types import DataType
 from weftcl.graph.graph import Graph
+from weftcl.graph.passes.activations import recognize_activations
+from weftcl.graph.passes.compounds import recognize_compounds
 from weftcl.graph.passes.dead_nodes import drop_dead_nodes
 from weftcl.graph.passes.fusion import fuse_layers
+from weftcl.graph.passes.layout import settle_layouts
 from weftcl.graph.passes.precision import set_precision
+from weftcl.graph.passes.quantization import use_floats, use_integers
 
 
 def optimize(graph: Graph, data_type: DataType | None) -> Graph:
     """The graph that a plan runs. Weights are folded before they are rounded to `data_type`."""
-    graph = fuse_layers(drop_dead_nodes(graph))
     if data_type is not None:
-        graph = set_precision(drop_dead_nodes(graph), data_type)
-    return drop_dead_nodes(graph)
+        graph = use_floats(graph)
+    for step in (settle_layouts, recognize_activations, recognize_compounds, fuse_layers):
+        graph = step(drop_dead_nodes(graph))
+    graph = drop_dead_nodes(graph)
+    return drop_dead_nodes(set_precision(graph, data_type) if data_type else use_integers(graph))

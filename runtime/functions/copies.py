@@ -15,6 +15,7 @@ from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.elementwise import CopyKernel, ElementwiseKernel, Operand
 from weftcl.core.kernels.transpose import permuting_kernel
 from weftcl.core.launch import real_literal
+from weftcl.core.quantization import dequantized, quantizing, stored_as, stores_alike
 from weftcl.core.shapes import describe, image_shape, reshaped, slice_ranges
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.function import Function
@@ -58,7 +59,7 @@ class CLStridedSlice(Function):
 
 
 class CLConcatenateLayer(Function):
-    """Joins `inputs` along `axis`, with one copy each."""
+    """Joins `inputs` along `axis`, with one copy each, requantised if `dst` differs."""
 
     def configure(self, inputs: Sequence[CLTensor], dst: CLTensor, *, axis: int = -1) -> None:
         if not isinstance(inputs, Sequence) or not inputs:
@@ -76,17 +77,21 @@ class CLConcatenateLayer(Function):
         parts, start = [], 0
         for index, info in enumerate(tensor.info for tensor in inputs):
             extent = info.shape[axis] if axis < len(info.shape) else 0
-            kind = (with_extent(extent), first.data_type, first.quantization_info)
-            if (info.shape, info.data_type, info.quantization_info) != kind:
+            if (info.shape, info.data_type) != (with_extent(extent), first.data_type):
                 raise ConfigurationError(
                     f"inputs[{index}] is {info.like()}, but inputs[0] is {first.like()}: "
                     f"they may differ only along axis {axis}"
                 )
             parts.append((Operand(info), region(start, info)))
             start += extent
-        dst.info.expect(first.like(with_extent(start)))
+        device, result = self.chain.device, stored_as(dst.info, first).like(with_extent(start))
+        dst.info.expect(result)
         for part, place in parts:
-            self.chain.add(CopyKernel(self.chain.device, part, place))
+            if stores_alike(part.info, result):
+                self.chain.add(CopyKernel(device, part, place))
+            else:
+                real, steps = dequantized("x0", part.info), quantizing(result)
+                self.chain.add(ElementwiseKernel(device, "requantize", real, [part], place, steps))
 
 
 class CLDepthToSpaceLayer(Function):
@@ -168,11 +173,9 @@ class CLCast(Function):
         data_type = member("data_type", data_type, DataType)
         shape, layout = src.info.shape, src.info.data_layout
         dst.info.expect(TensorInfo(shape, data_type, layout, quantization_info=quantization_info))
-        value, own = "x0", src.info.data_type
-        if own.is_quantized and (stored := src.info.quantization_info):
-            value = f"(x0 - (real){stored.offset}) * {real_literal(stored.scale, DataType.F32)}"
+        value, own = dequantized("x0", src.info), src.info.data_type
         if data_type.is_quantized and quantization_info:
-            scale = real_literal(quantization_info.scale, DataType.F32)
+            scale = real_literal(quantization_info.step, DataType.F32)
             value = f"rint({value} / {scale}) + (real){quantization_info.offset}"
         elif data_type is DataType.BOOL:
             value = f"TRUTH({value} != (vec)0)"

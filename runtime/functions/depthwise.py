@@ -9,11 +9,11 @@ from weftcl.core.kernels.fill_border import FillBorderKernel
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.layer_info import ConvolutionMethod, PadStrideInfo
+from weftcl.core.quantization import product_type, stored_as
 from weftcl.core.shapes import (
     SlidingWindow,
     check_vector,
     describe,
-    float_type,
     image_shape,
     sum_type,
 )
@@ -21,6 +21,7 @@ from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function, info_of
 from weftcl.runtime.functions.convolution_methods import add_convolution
+from weftcl.runtime.functions.quantized import direct_obstacle, lowp_depthwise
 from weftcl.runtime.tensor import CLTensor
 
 
@@ -45,15 +46,21 @@ class CLDepthwiseConvolutionLayer(Function):
         accumulate: DataType | None = None,
     ) -> None:
         chain, bias = self.chain, info_of(biases)
-        data_type = float_type(chain.device, src=src.info, weights=weights.info, biases=bias)
+        data_type = product_type(chain.device, src=src.info, weights=weights.info, biases=bias)
         outputs, size = depthwise_filter_shape(src.info, weights.info, depth_multiplier)
         check_vector("biases", bias, outputs, "output channel")
         geometry = SlidingWindow.over(src.info, size, conv_info, dilation)
-        dst.info.expect(geometry.output_info(src.info, outputs))
+        dst.info.expect(geometry.output_info(stored_as(dst.info, src.info, or_sums=True), outputs))
         sums = sum_type(chain.device, data_type, accumulate)
 
-        method = member("method", method or ConvolutionMethod.DIRECT, ConvolutionMethod)
-        if method is ConvolutionMethod.DIRECT:
+        if method is None:
+            obstacle = sums is DataType.S32 and direct_obstacle(geometry, bias, dst.info)
+            method = ConvolutionMethod.GEMM if obstacle else ConvolutionMethod.DIRECT
+        method = member("method", method, ConvolutionMethod)
+        epilogue = Epilogue(dst.info, bias=bias, act_info=act_info)
+        if method is ConvolutionMethod.DIRECT and sums is DataType.S32:
+            add_depthwise(chain, lowp_depthwise(chain, src.info, weights.info, geometry, epilogue))
+        elif method is ConvolutionMethod.DIRECT:
             add_depthwise(
                 chain,
                 DepthwiseKernel(
@@ -66,7 +73,6 @@ class CLDepthwiseConvolutionLayer(Function):
             filters = RightSide(
                 weights.info, lambda walk: walk.permute(order).split(0, geometry.channels), 1
             )
-            epilogue = Epilogue(dst.info, bias=bias, act_info=act_info)
             add_convolution(chain, src.info, geometry, filters, epilogue, sums, method)
         else:
             raise ConfigurationError(

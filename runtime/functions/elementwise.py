@@ -8,8 +8,10 @@ from weftcl.core.data_types import DataType
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.elementwise import ElementwiseKernel, Operand
+from weftcl.core.kernels.lookup import LookupKernel, LookupTableKernel
 from weftcl.core.launch import real_literal
 from weftcl.core.operation_info import ElementwiseOperation
+from weftcl.core.quantization import dequantized, quantizing, real_type, stored_as
 from weftcl.core.shapes import (
     broadcast_shape,
     channel_axis,
@@ -25,14 +27,18 @@ from weftcl.runtime.tensor import CLTensor
 
 
 class CLActivationLayer(Function):
-    """dst = act(src)."""
+    """dst = act(src); for quantised tensors, by a table."""
 
     in_place = True
 
     def configure(self, src: CLTensor, dst: CLTensor, act_info: Activations) -> None:
         device = self.chain.device
-        float_type(device, src=src.info)
-        dst.info.expect(src.info.like())
+        real_type(device, src=src.info)
+        dst.info.expect(stored_as(dst.info, src.info).like())
+        if src.info.data_type.is_quantized:
+            table = self.chain.add_packing(LookupTableKernel(device, src.info, dst.info, act_info))
+            self.chain.add(LookupKernel(device, src.info, table, dst.info))
+            return
         sources, result = [Operand(src.info)], Operand(dst.info)
         self.chain.add(ElementwiseKernel(device, "activation", "x0", sources, result, act_info))
 
@@ -90,11 +96,15 @@ def _add_operation(
                 f"{first} is {describe(widest)}, but {name} is {describe(info)}: "
                 "give them one layout"
             )
-    dst.expect(widest.like(shape, data_type=data_type))
+    if widest.data_type.is_quantized and not operation.compares:
+        dst.expect(stored_as(dst, widest).like(shape))
+    else:
+        dst.expect(widest.like(shape, data_type=data_type))
     sources = [Operand.broadcast(info, shape) for info in operands.values()]
     label = operation.name.lower()
-    call = f"op_{label}({', '.join(f'x{index}' for index in range(len(sources)))})"
-    chain.add(ElementwiseKernel(chain.device, label, call, sources, Operand(dst), act_info))
+    values = (dequantized(f"x{index}", source.info) for index, source in enumerate(sources))
+    call, after = f"op_{label}({', '.join(values)})", quantizing(dst, act_info)
+    chain.add(ElementwiseKernel(chain.device, label, call, sources, Operand(dst), after))
 
 
 def _result_type(
@@ -105,7 +115,7 @@ def _result_type(
         if first.data_type is not DataType.BOOL:
             raise ConfigurationError(f"{name} is {first.data_type.name}, but SELECT needs BOOL")
         return plain_type(device, **dict(others))
-    data_type = plain_type(device, **operands)
+    data_type = (real_type if first.data_type.is_quantized else plain_type)(device, **operands)
     if operation.compares:
         return DataType.BOOL
     if data_type is DataType.BOOL and operation.name not in ("MIN", "MAX"):

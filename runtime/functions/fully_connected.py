@@ -7,7 +7,8 @@ from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.loaders import MatrixLoader
 from weftcl.core.kernels.gemm.right_side import RightSide
-from weftcl.core.shapes import arithmetic_type, check_vector, float_type
+from weftcl.core.quantization import product_type, stored_as
+from weftcl.core.shapes import arithmetic_type, check_vector
 from weftcl.runtime.function import Function, info_of
 from weftcl.runtime.functions.product import add_product
 from weftcl.runtime.tensor import CLTensor
@@ -30,7 +31,7 @@ class CLFullyConnectedLayer(Function):
         act_info: Activations = None,
     ) -> None:
         bias, shape = info_of(biases), src.info.shape
-        data_type = float_type(self.chain.device, src=src.info, weights=weights.info, biases=bias)
+        data_type = product_type(self.chain.device, src=src.info, weights=weights.info, biases=bias)
         if len(weights.info.shape) != 2:
             raise ConfigurationError(
                 f"weights have shape {weights.info.shape}, but must be (outputs, inputs)"
@@ -43,7 +44,9 @@ class CLFullyConnectedLayer(Function):
                 f"weights {weights.info.shape} take {inputs} inputs, but src {shape} has that many "
                 "neither after its batch axis nor on its last"
             )
-        dst.info.expect(src.info.like((*shape[:-k_axes], outputs)))
+        dst.info.expect(
+            stored_as(dst.info, src.info, or_sums=True).like((*shape[:-k_axes], outputs))
+        )
         add_product(
             self.chain,
             MatrixLoader(src.info, k_axes=k_axes),

@@ -10,7 +10,8 @@ from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.loaders import MatrixLoader
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.layer_info import PLAIN_GEMM, GEMMInfo
-from weftcl.core.shapes import broadcast_shape, float_type, sum_type
+from weftcl.core.quantization import product_type, stored_as
+from weftcl.core.shapes import broadcast_shape, check_vector, float_type, sum_type
 from weftcl.runtime.function import Function, info_of
 from weftcl.runtime.functions.product import add_product
 from weftcl.runtime.tensor import CLTensor
@@ -38,12 +39,6 @@ class CLGEMM(Function):
                 f"c has shape {c.info.shape}, which is larger than dst {shape}"
             )
 
-        rhs = RightSide.matrices(b.info, transposed=info.transpose_b, constant=info.constant_b)
-        if math.prod(rhs.batch_shape) == 1:  # With a shared b, the batches are just more rows.
-            lhs = MatrixLoader(a.info, transposed=info.transpose_a)
-        else:
-            batch_axes = len(a.info.shape) - (3 if info.reinterpret_input_as_3d else 2)
-            lhs = MatrixLoader(a.info, batch_axes, batches, transposed=info.transpose_a)
         epilogue = Epilogue(
             dst.info,
             alpha=real_number("alpha", alpha),
@@ -52,7 +47,47 @@ class CLGEMM(Function):
             act_info=info.act_info,
         )
         sums = sum_type(device, data_type, info.accumulate)
-        add_product(self.chain, lhs, rhs, epilogue, sums, info.variant)
+        add_product(self.chain, *_sides(a, b, batches, info), epilogue, sums, info.variant)
+
+
+class CLGEMMLowpMatrixMultiplyCore(Function):
+    """dst = (a - its offset) @ (b - its offset) + c, summed exactly in 32 bits.
+
+    `c` is None or an S32 bias, one value a column. `dst` gets the sums as S32, unless it comes with
+    a quantised type: then they are requantised to it, through `gemm_info.act_info`.
+    """
+
+    def configure(
+        self,
+        a: CLTensor,
+        b: CLTensor,
+        c: CLTensor | None,
+        dst: CLTensor,
+        gemm_info: GEMMInfo = PLAIN_GEMM,
+    ) -> None:
+        device, info = self.chain.device, instance("gemm_info", gemm_info, GEMMInfo)
+        if not a.info.data_type.is_quantized:
+            raise ConfigurationError(
+                f"a is {a.info.data_type.name}, but must be QASYMM8 or QASYMM8_SIGNED"
+            )
+        sums = product_type(device, a=a.info, b=b.info, c=info_of(c))
+        batches, shape = _result_shape(a.info.shape, b.info.shape, info)
+        check_vector("c", info_of(c), shape[-1], "column")
+        stored = None if dst.info.data_type.is_quantized else sums
+        dst.info.expect(stored_as(dst.info, a.info).like(shape, data_type=stored))
+        epilogue = Epilogue(dst.info, bias=info_of(c), act_info=info.act_info)
+        sums = sum_type(device, sums, info.accumulate)
+        add_product(self.chain, *_sides(a, b, batches, info), epilogue, sums, info.variant)
+
+
+def _sides(
+    a: CLTensor, b: CLTensor, batches: Shape, info: GEMMInfo
+) -> tuple[MatrixLoader, RightSide]:
+    rhs = RightSide.matrices(b.info, transposed=info.transpose_b, constant=info.constant_b)
+    if math.prod(rhs.batch_shape) == 1:  # With a shared b, the batches are just more rows.
+        return MatrixLoader(a.info, transposed=info.transpose_a), rhs
+    batch_axes = len(a.info.shape) - (3 if info.reinterpret_input_as_3d else 2)
+    return MatrixLoader(a.info, batch_axes, batches, transposed=info.transpose_a), rhs
 
 
 def _result_shape(a: Shape, b: Shape, info: GEMMInfo) -> tuple[Shape, Shape]:

@@ -9,7 +9,8 @@ from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.elementwise import Operand
 from weftcl.core.kernels.reduction import ReductionKernel
 from weftcl.core.operation_info import ReductionOperation
-from weftcl.core.shapes import float_type, plain_type
+from weftcl.core.quantization import real_type, stored_as
+from weftcl.core.shapes import plain_type
 from weftcl.runtime.function import Function
 from weftcl.runtime.tensor import CLTensor
 
@@ -36,8 +37,10 @@ class CLReductionOperation(Function):
     ) -> None:
         device, shape = self.chain.device, src.info.shape
         operation = member("operation", operation, ReductionOperation)
-        check_type = float_type if operation is ReductionOperation.L2 else plain_type
-        data_type = check_type(device, src=src.info)
+        is_real = operation is ReductionOperation.L2 or src.info.data_type.is_quantized
+        (real_type if is_real else plain_type)(device, src=src.info)
+        stored = stored_as(dst.info, src.info)
+        data_type = stored.data_type
         reduced = tuple(range(len(shape))) if axes is None else axis_indices(axes, shape)
         if operation.finds_index:
             data_type = DataType.S64
@@ -51,7 +54,7 @@ class CLReductionOperation(Function):
         kept = [axis for axis in range(len(shape)) if axis not in reduced]
         with_ones = [n if axis in kept else 1 for axis, n in enumerate(shape)]
         extents = with_ones if keep_dims else [shape[axis] for axis in kept]
-        dst.info.expect(src.info.like(extents, data_type=data_type))
+        dst.info.expect(stored.like(extents, data_type=data_type))
 
         terms = Operand(src.info, lambda walk: walk if shape else Walk.dense((1,), walk.offset))
         results = Operand(dst.info, lambda walk: walk.permute(kept) if keep_dims else walk)

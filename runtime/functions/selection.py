@@ -19,8 +19,9 @@ from weftcl.core.kernels.elementwise import CopyKernel, ElementwiseKernel, Opera
 from weftcl.core.kernels.gather import GatherKernel
 from weftcl.core.launch import literal
 from weftcl.core.operation_info import PaddingMode
+from weftcl.core.quantization import quantizing, real_type, stored_as
 from weftcl.core.scale_info import BILINEAR, AxisScale, InterpolationPolicy, ScaleInfo
-from weftcl.core.shapes import arithmetic_type, float_type, image_axes, plain_type
+from weftcl.core.shapes import arithmetic_type, image_axes, plain_type
 from weftcl.core.tensor_info import MAX_RANK, TensorInfo
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function
@@ -49,12 +50,7 @@ class CLTile(Function):
         if len(counts) != len(shape):
             raise ConfigurationError(f"multiples is {counts}, but src {shape} needs one per axis")
         dst.info.expect(src.info.like([n * count for n, count in zip(shape, counts, strict=True)]))
-        indices = {
-            axis: np.tile(np.arange(shape[axis], dtype=np.int32), count)
-            for axis, count in enumerate(counts)
-            if count != 1
-        }
-        _add_selection(self.chain, src.info, dst.info, indices)
+        _add_repetition(self.chain, src.info, dst.info, counts, tiles=True)
 
 
 class CLPadLayer(Function):
@@ -70,18 +66,25 @@ class CLPadLayer(Function):
         mode: PaddingMode | str = PaddingMode.CONSTANT,
     ) -> None:
         device, shape = self.chain.device, src.info.shape
-        data_type, mode = plain_type(device, src=src.info), member("mode", mode, PaddingMode)
-        pads = [whole_numbers("padding", pair, minimum=0) for pair in padding]
+        data_type = (real_type if src.info.data_type.is_quantized else plain_type)(
+            device, src=src.info
+        )
+        mode = member("mode", mode, PaddingMode)
+        pairs = padding if isinstance(padding, Sequence) else [padding]
+        pads = [whole_numbers("padding", pair, minimum=0) for pair in pairs]
         if len(pads) != len(shape) or any(len(pair) != 2 for pair in pads):
             raise ConfigurationError(
                 f"padding is {padding}, but src {shape} needs a (before, after) for each axis"
             )
         dst.info.expect(src.info.like([n + sum(pair) for n, pair in zip(shape, pads, strict=True)]))
         if mode is PaddingMode.CONSTANT or not dst.info.size:
-            if not data_type.is_float and not real_number("value", value).is_integer():
+            number = value if isinstance(value, float) else real_number("value", value)  # Or NaN.
+            if not data_type.is_float and not number.is_integer():
                 raise ConfigurationError(f"value is {value}, but src is {data_type.name}")
             fill = f"(vec){literal(value, data_type)}"
-            self.chain.add(ElementwiseKernel(device, "fill", fill, [], Operand(dst.info)))
+            self.chain.add(
+                ElementwiseKernel(device, "fill", fill, [], Operand(dst.info), quantizing(dst.info))
+            )
             interior = Operand(
                 dst.info, lambda walk: walk.region([pair[0] for pair in pads], shape)
             )
@@ -118,13 +121,14 @@ class CLScale(Function):
                 )
         scales = {axis: AxisScale(info, i, shape[axis], sizes[i]) for i, axis in enumerate(axes)}
         extents = [scales[axis].size if axis in scales else n for axis, n in enumerate(shape)]
-        dst.info.expect(src.info.like(extents))
+        blends = info.interpolation is not InterpolationPolicy.NEAREST and axes
+        dst.info.expect((stored_as(dst.info, src.info) if blends else src.info).like(extents))
         _check_not_empty(src.info, dst.info)
-        if info.interpolation is InterpolationPolicy.NEAREST or not axes or not dst.info.size:
+        if not blends or not dst.info.size:
             nearest = {axis: scale.nearest() for axis, scale in scales.items() if dst.info.size}
             _add_selection(self.chain, src.info, dst.info, nearest)
             return
-        real = arithmetic_type(float_type(self.chain.device, src=src.info))
+        real = arithmetic_type(real_type(self.chain.device, src=src.info))
         taps = {axis: scale.taps() for axis, scale in scales.items()}
         tables = {axis: (at, weights.astype(real.numpy)) for axis, (at, weights) in taps.items()}
         _add_gathers(self.chain, src.info, dst.info, tables, real)
@@ -135,32 +139,43 @@ def _check_not_empty(src: TensorInfo, dst: TensorInfo) -> None:
         raise ConfigurationError(f"src {src.shape} is empty, so it cannot fill dst {dst.shape}")
 
 
-def _add_selection(
-    chain: Chain, src: TensorInfo, dst: TensorInfo, indices: Mapping[int, Array]
+def _add_repetition(
+    chain: Chain, src: TensorInfo, dst: TensorInfo, counts: Sequence[int], *, tiles: bool
 ) -> None:
-    """`indices` are taken along their axes. Plain repetition needs only one strided copy."""
-    repeats = [_as_repetition(axis, n, indices.get(axis)) for axis, n in enumerate(src.shape)]
-    runs = [run for repeat in repeats for run in repeat or () if run[0] != 1]
-    if dst.size and (None in repeats or len(runs) > MAX_RANK):
-        tables = {axis: (at.astype(np.int32), None) for axis, at in indices.items()}
-        _add_gathers(chain, src, dst, tables, src.data_type)
+    """Repeat each axis as a whole, or else element by element, in one strided copy if possible."""
+    loops: list[tuple[int, int | None]] = []  # (extent, the axis that it moves along)
+    for axis, (extent, count) in enumerate(zip(src.shape, counts, strict=True)):
+        pair = [(count, None), (extent, axis)]
+        loops += [loop for loop in (pair if tiles else pair[::-1]) if loop[0] != 1]
+    if dst.size and len(loops) > MAX_RANK:
+        repeat = np.tile if tiles else np.repeat
+        indices = {axis: repeat(np.arange(src.shape[axis]), n) for axis, n in enumerate(counts)}
+        _add_selection(
+            chain, src, dst, {axis: at for axis, at in indices.items() if counts[axis] > 1}
+        )
         return
 
     def repeated(walk: Walk) -> Walk:
-        strides = tuple(0 if axis is None else walk.strides[axis] for _, axis in runs)
-        return Walk(tuple(extent for extent, _ in runs), strides, walk.offset)
+        strides = tuple(0 if axis is None else walk.strides[axis] for _, axis in loops)
+        return Walk(tuple(extent for extent, _ in loops), strides, walk.offset)
 
     chain.add(CopyKernel(chain.device, Operand(src, repeated), Operand(dst)))
 
 
-def _as_repetition(axis: int, extent: int, at: Array | None) -> list[tuple[int, int | None]] | None:
-    """Two nested loops, each (count, the axis it moves along), if they visit `at`."""
-    if at is None or not extent:
-        return [(extent, axis)]
-    count, own = len(at) // extent, np.arange(extent)
-    if np.array_equal(at, np.tile(own, count)):
-        return [(count, None), (extent, axis)]
-    return [(extent, axis), (count, None)] if np.array_equal(at, own.repeat(count)) else None
+def _add_selection(
+    chain: Chain, src: TensorInfo, dst: TensorInfo, indices: Mapping[int, Array]
+) -> None:
+    """Take `indices` along their axes. Enlarging by whole factors only repeats elements."""
+    counts = [n // max(extent, 1) for extent, n in zip(src.shape, dst.shape, strict=True)]
+    repeats = (
+        np.array_equal(at, np.arange(src.shape[axis]).repeat(counts[axis]))
+        for axis, at in indices.items()
+    )
+    if all(repeats) and len(counts) + len(indices) <= MAX_RANK:
+        _add_repetition(chain, src, dst, counts, tiles=False)
+    else:
+        tables = {axis: (at.astype(np.int32), None) for axis, at in indices.items()}
+        _add_gathers(chain, src, dst, tables, src.data_type)
 
 
 def _add_gathers(

@@ -1,9 +1,10 @@
 """What a GEMM does with its sums: the Python half of gemm_epilogue.h."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from weftcl.core.activation_info import Activations
-from weftcl.core.addressing import planes_of, rows_aligned
+from weftcl.core.addressing import Walk, planes_of, rows_aligned
 from weftcl.core.data_types import DataType
 from weftcl.core.kernels.defines import activation_defines
 from weftcl.core.kernels.elementwise import Operand
@@ -25,6 +26,21 @@ class Epilogue:
     grouped: bool = False
     """Whether the batches lie side by side in each row of `dst`."""
     scales: TensorInfo | None = None
+    dst_view: Callable[[Walk], Walk] | None = None
+    """The rows of `dst` that are written, if not all."""
+
+    def on_pixels(self, ranges: Sequence[range]) -> "Epilogue":
+        """For some of the pixels of a channels-last image."""
+        batch, *extents, channels = map(range, self.dst.shape)
+        if list(ranges) == extents:
+            return self
+
+        def view(walk: Walk) -> Walk:
+            return walk.sliced((batch, *ranges, channels))
+
+        whole = self.addend
+        addend = whole and Operand(whole.info, lambda walk: view(whole.arrange(walk)))
+        return replace(self, addend=addend, dst_view=view)
 
     @property
     def _used_addend(self) -> Operand | None:
@@ -54,13 +70,19 @@ class Epilogue:
             if vector is not None:
                 defines[f"{name}_OFFSET"] = vector.offset
                 defines[f"{name}_ALIGNED"] = groups_aligned and vector.offset % width == 0
+        if self.dst_view is not None:
+            defines["DST_ROWS"] = _rows_of(self.dst_view(Walk.of(self.dst)))
         if addend := self._used_addend:
             walk = addend.walk
             defines |= {
                 "BETA": real_literal(self.beta, data_type),
-                "ADDEND_ROWS": replace(walk.axes(0, -1), offset=walk.offset).encode(),
+                "ADDEND_ROWS": _rows_of(walk),
                 "ADDEND_STEP": walk.strides[-1],
                 "ADDEND_IS_DST": addend.info is self.dst,
                 "ADDEND_ALIGNED": groups_aligned and rows_aligned(addend.info, width),
             }
         return defines
+
+
+def _rows_of(walk: Walk) -> tuple[int, ...]:
+    return replace(walk.axes(0, -1), offset=walk.offset).encode()

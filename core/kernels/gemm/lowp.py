@@ -37,7 +37,9 @@ class LowpTile:
     tasks_per_unit: int
 
     @classmethod
-    def choose(cls, device: DeviceInfo, product: Product, variant: GEMMVariant | None) -> "LowpTile":
+    def choose(
+        cls, device: DeviceInfo, product: Product, variant: GEMMVariant | None
+    ) -> "LowpTile":
         if variant not in (None, GEMMVariant.NATIVE, GEMMVariant.TENSOR_CORE):
             raise ConfigurationError(
                 f"variant is {variant.name}, but an 8-bit product needs NATIVE or TENSOR_CORE"
@@ -171,7 +173,6 @@ class LowpGEMMKernel(Kernel):
             "K": product.k,
             "STORED_N": product.n,
             "DOT": f"DOT_{tile.dot}",
-            "PAIR_LANES": 2 * tile.vector,
             "TILE_M": tile.item_rows,
             "TILE_VECS": tile.item_vectors,
             "DEPTH": tile.item_depth,

@@ -1,4 +1,4 @@
-"""TFLite files. Quantised ones run in float, from their dequantised weights."""
+"""TFLite files."""
 
 from pathlib import Path
 

@@ -63,7 +63,7 @@ class Site:
         if inputs[0] in constants and all(value in constants for value in inputs):
             folded = _folded(operator, [constants[value] for value in inputs if value])
             if folded is not None:
-                return self.add_constant(folded)
+                return self.graph.stored_like(self.add_constant(folded), inputs[0])
         return self.graph.add_node(self.operator.outputs[0].name, operator, *inputs)
 
     def add_constant(self, array: Array) -> str:

@@ -1,4 +1,4 @@
-"""Walking a TFLite file's operators into a graph that computes in float."""
+"""Walking a TFLite file's operators into a graph. Quantised values lie between casts."""
 
 from collections.abc import Mapping
 
@@ -14,13 +14,12 @@ from weftcl.graph.importers.tflite import arithmetic, copies, filters
 from weftcl.graph.importers.tflite.file import File, FileOperator, FileTensor, enum_names
 from weftcl.graph.importers.tflite.site import Site
 from weftcl.graph.operators.copies import Cast
+from weftcl.graph.operators.elementwise import Activation
 from weftcl.graph.source import Source, TensorSpec
 
 TRANSLATORS = arithmetic.TRANSLATORS | copies.TRANSLATORS | filters.TRANSLATORS
 
 _QUANTIZED = {np.dtype(t.numpy): t for t in (DataType.QASYMM8, DataType.QASYMM8_SIGNED)}
-# Their results always lie in their quantised range, so they need no clamp.
-_KEEP_RANGE = {*copies.TRANSLATORS, "AVERAGE_POOL_2D", "MAX_POOL_2D", "SOFTMAX"}
 
 
 def translate(name: str, file: File) -> Source:
@@ -41,6 +40,7 @@ class _Translation:
     def __init__(self, name: str, file: File, shapes: Mapping[str, Shape]) -> None:
         self.graph = Graph(name)
         self._values: dict[str, str] = {}
+        self._stored: dict[str, str] = {}
         self._unsupported: list[str] = []
         for tensor in file.inputs:
             self._add_input(tensor, shapes[tensor.name])
@@ -53,7 +53,9 @@ class _Translation:
             )
         for tensor in file.outputs:
             value, spec = self._value_of(tensor), _spec(tensor)
-            if spec.data_type is not tensor.computed_type:
+            if tensor.name in self._stored:
+                value = self._stored[tensor.name]
+            elif spec.data_type is not tensor.computed_type:
                 cast = Cast(spec.data_type, spec.quantization_info)
                 value = self.graph.add_node(f"{tensor.name}/stored", cast, value)
             self.graph.outputs[tensor.name] = value
@@ -68,7 +70,11 @@ class _Translation:
 
     def _value_of(self, tensor: FileTensor) -> str:
         if tensor.name not in self._values:
-            self._values[tensor.name] = self.graph.add_constant(tensor.name, tensor.values())
+            value = self._values[tensor.name] = self.graph.add_constant(
+                tensor.name, tensor.values()
+            )
+            if tensor.is_quantized:
+                self.graph.note_storage(value, tensor.dtype, tensor.scales, tensor.zero_points)
         return self._values[tensor.name]
 
     def _add(self, operator: FileOperator) -> None:
@@ -76,7 +82,8 @@ class _Translation:
         place = f"{operator.kind} at {names[0]!r}" if names else operator.kind
         try:
             if operator.kind in TRANSLATORS:
-                self._values.update(zip(names, self._translated(operator), strict=True))
+                for tensor, value in zip(operator.outputs, self._translated(operator), strict=True):
+                    self._values[tensor.name] = self._as_stored(tensor, value)
                 return
             self._unsupported.append(place)
         except ModelError as error:
@@ -94,8 +101,24 @@ class _Translation:
         values = TRANSLATORS[operator.kind](site)
         if not isinstance(values, str):
             return values
-        chain = _fused_activation(site) + _range_clamp(operator)
+        chain = _fused_activation(site)
         return [site.activate(values, *chain) if chain else values]
+
+    def _as_stored(self, tensor: FileTensor, value: str) -> str:
+        """A quantised file may express an activation only through a tensor's range."""
+        graph, name = self.graph, tensor.name
+        if not tensor.is_quantized or value in graph.constants:
+            return value
+        if tensor.dtype not in _QUANTIZED:
+            limits = np.iinfo(tensor.dtype)
+            steps = np.array([limits.min, limits.max]) - tensor.zero_points[0]
+            lower, upper = steps * tensor.scales[0]
+            clamp = ActivationLayerInfo(ActivationFunction.CLAMP, lower=lower, upper=upper)
+            return graph.add_node(f"{name}/range", Activation(activations=(clamp,)), value)
+        spec = _spec(tensor)
+        cast = Cast(spec.data_type, spec.quantization_info)
+        self._stored[name] = graph.add_node(f"{name}/stored", cast, value)
+        return graph.add_node(f"{name}/real", Cast(DataType.F32), self._stored[name])
 
 
 def _fused_activation(site: Site) -> tuple[ActivationLayerInfo, ...]:
@@ -105,16 +128,6 @@ def _fused_activation(site: Site) -> tuple[ActivationLayerInfo, ...]:
     if name not in arithmetic.ACTIVATIONS:
         raise ModelError(f"its fused activation is {name}")
     return (arithmetic.ACTIVATIONS[name],)
-
-
-def _range_clamp(operator: FileOperator) -> tuple[ActivationLayerInfo, ...]:
-    """A quantised file may express an activation only through its output's range."""
-    result = operator.outputs[0]
-    if not result.is_quantized or operator.kind in _KEEP_RANGE:
-        return ()
-    limits = np.iinfo(result.dtype)
-    lower, upper = (np.array([limits.min, limits.max]) - result.zero_points[0]) * result.scales[0]
-    return (ActivationLayerInfo(ActivationFunction.CLAMP, lower=lower, upper=upper),)
 
 
 def _spec(tensor: FileTensor) -> TensorSpec:
