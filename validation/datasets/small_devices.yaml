@@ -14,3 +14,8 @@ limits:
       - device: {max_work_item_sizes: [8, 1, 1]}
       - device: {local_memory_bytes: 1024}
     dtype: [f16, f32]
+
+no_local_memory:
+  tier: quick
+  cases:
+    - {op: gemm, m: 9, n: 9, k: 40, variant: tiled, device: {local_memory_bytes: 0}, refused: use the variant NATIVE}
