@@ -24,9 +24,9 @@ INLINE sum_vec input_at(INPUT(T) line, int x, int n) {
     const bool crosses_edge = !has_column(-1) || !has_column(IN_X) || OUT_X % TILE_X != 0;
     const int nearest = crosses_edge ? clamp(x, 0, IN_X - 1) : x;
     INPUT(T) pixel = line + (index_t)nearest * IMAGE.s1;
-    const sum_vec value = CHANNELWISE
-                              ? AS_FACTOR(T, LOAD_SOME_BITS(T, pixel + n, LANES_BEFORE(N, n), ALIGNED))
-                              : SPREAD(*pixel);
+    const sum_vec value =
+        CHANNELWISE ? AS_FACTOR(T, LOAD_SOME_BITS(T, pixel + n, LANES_BEFORE(N, n), ALIGNED))
+                    : SPREAD(*pixel);
     return x == nearest ? value : (sum_vec)0;
 }
 
@@ -42,7 +42,8 @@ INLINE void compute_tile(INPUT(T) src, INPUT(T) weights, EPILOGUE_PARAMS, int gr
         for (int c = 0; c < DEPTH; c++) {
             UNROLL_FILTER for (int fx = 0; fx < FILTER_X; fx++) {
                 const index_t row = row_in_plane(WEIGHTS, group, (tap + fx) * DEPTH + c);
-                const sum_vec weight = AS_FACTOR(T, LOAD_BITS(T, weights + row + n, WEIGHTS_ALIGNED));
+                const sum_vec weight =
+                    AS_FACTOR(T, LOAD_BITS(T, weights + row + n, WEIGHTS_ALIGNED));
                 UNROLL for (int i = 0; i < TILE_X; i++) {
                     const int x = x0 * STRIDE_X + (i * STRIDE_X + fx * DILATION_X - PAD_X);
                     sums[i] += input_at(pixels + c, x, n) * weight;

@@ -54,10 +54,22 @@
 #  define DST_ROW(row) row_across_planes(DST, row)
 #endif
 
+#define OUTPUT_ROW(batch, m) (GROUPED ? (m) : (batch) * M + (m))
+#define OUTPUT_COLUMN(batch, n) (GROUPED ? (batch) * N + (n) : (n))
+
+// Starts to fetch what finishing `count` columns of row m will touch.
+INLINE void prefetch_row(EPILOGUE_PARAMS, int batch, int m, int n, const int count) {
+    const int row = OUTPUT_ROW(batch, m), column = OUTPUT_COLUMN(batch, n);
+    prefetch_span(dst + DST_ROW(row) + column, count * sizeof(*dst));
+#if defined(ADDEND_ROWS) && ADDEND_STEP == 1
+    prefetch_span(ADDEND + walk_to(ADDEND_ROWS, row) + column, count * sizeof(*ADDEND));
+#endif
+}
+
 // Finishes columns n to n + VEC of row m. The caller has checked that m < M and n < N.
 INLINE void finish(EPILOGUE_PARAMS, vec sums, int batch, int m, int n) {
-    const int row = GROUPED ? m : batch * M + m;
-    const index_t column = GROUPED ? batch * N + n : n;
+    const int row = OUTPUT_ROW(batch, m);
+    const index_t column = OUTPUT_COLUMN(batch, n);
     const int count = LANES_BEFORE(N, n);
 
     vec result = ALPHA * sums;

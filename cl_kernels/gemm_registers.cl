@@ -9,11 +9,14 @@
 //          ..       [ .. | .. ]
 //
 // A work-item computes a block of BLOCK_M x BLOCK_N, one column of tiles after another, so that
-// the right side's panel stays in cache. On a GPU the block is a single tile.
+// the left block and the right side's panel stay in cache; a long K is cut into K_BLOCKS to keep
+// it so. On a GPU the block is a single tile.
 //
 // Defines: those of gemm_operands.h and gemm_epilogue.h, and
 //   K_UNROLL       the values of k in one pass of the inner loop
 //   VECTOR_LHS     1 to load the left side by vectors, 0 to broadcast it from memory
+//   STREAMS_RHS    1 to prefetch the next panel, if the right side is too large for the cache
+//   STREAMS_DST    likewise for a tile's part of the output and the addend
 //   SCALAR_FMA     1 for one fma a lane, which suits Bifrost's scalar units
 
 #include "gemm_epilogue.h"
@@ -21,6 +24,7 @@
 #include "window.h"
 
 #define TILE_N (TILE_VECS * VEC)
+#define BLOCK_K (K / K_BLOCKS)
 
 // Taps in the convolution padding read a run of zeros, which keeps branches out of the inner loop.
 #if LHS_HAS_PADDING
@@ -79,45 +83,89 @@ INLINE void accumulate(sum_vec sums[TILE_M][TILE_VECS], const LeftRun left[TILE_
     }
 }
 
-INLINE void compute_tile(LHS_PARAMS, INPUT(T) rhs, EPILOGUE_PARAMS, int batch, int m, int n) {
-    // A ragged tile computes its last row again, and stores it once.
+// What a tile reads and sums. `ahead` walks over weights that a later tile will need.
+typedef struct {
+    sum_vec sums[TILE_M][TILE_VECS];
     Row rows[TILE_M];
-    UNROLL for (int i = 0; i < TILE_M; i++) {
-        rows[i] = lhs_row(TABLE_ARG batch, M % TILE_M == 0 ? m + i : min(m + i, M - 1));
+    index_t columns[TILE_VECS], ahead;
+} Tile;
+
+// Adds the products of `length` successive k.
+INLINE void add_run(Tile *tile, const LeftRun left[TILE_M], INPUT(T) right, const int length) {
+    const int depth = VECTOR_LHS && K_UNROLL % 4 == 0 ? 4 : 1;
+    index_t k = 0;
+    UNROLL_BY(1) for (; k + K_UNROLL <= length; k += K_UNROLL) {
+        if (STREAMS_RHS)
+            prefetch_span(right + tile->ahead + k * RHS_STEP, TILE_N * sizeof(BITS(T)));
+        UNROLL for (int u = 0; u < K_UNROLL; u += depth) {
+            accumulate(tile->sums, left, right, tile->columns, k + u, depth);
+        }
     }
+    UNROLL for (int u = 0; u < length % K_UNROLL; u++) {
+        accumulate(tile->sums, left, right, tile->columns, k + u, 1);
+    }
+}
+
+// Adds one of the K_BLOCKS parts of K, by segments that cross the end of neither it nor a tap.
+INLINE void add_block(Tile *tile, LHS_PARAMS, INPUT(T) right, int k_block) {
+    LeftRun left[TILE_M];
+#if LHS_LOADER == LHS_IMAGE && LHS_RUN < 16 && DILATION_X == 1 && K_BLOCKS == 1
+    // With few channels, finding each tap costs as much as multiplying it. Away from the edges,
+    // a whole line of the filter is one run.
+    bool inside = IMAGE.s1 == LHS_RUN;
+    UNROLL for (int i = 0; i < TILE_M; i++) {
+        inside &= lhs_tap(tile->rows[i], 0) != IN_PADDING;
+        inside &= lhs_tap(tile->rows[i], LHS_TAPS - 1) != IN_PADDING;
+    }
+    if (inside) {
+        UNROLL_BY(1) for (int tap = 0; tap < LHS_TAPS; tap += FILTER_X) {
+            UNROLL for (int i = 0; i < TILE_M; i++) {
+                left[i] = lhs + lhs_tap_inside(tile->rows[i], tap);
+            }
+            add_run(tile, left, right + rhs_row((index_t)tap * LHS_RUN), FILTER_X * LHS_RUN);
+        }
+        return;
+    }
+#endif
+    UNROLL_BY(1) for (index_t k = k_block * BLOCK_K; k < (k_block + 1) * BLOCK_K; k += SEGMENT) {
+        const uint tap = (uint)k / LHS_RUN, skipped = SEGMENT < LHS_RUN ? (uint)k % LHS_RUN : 0;
+        UNROLL for (int i = 0; i < TILE_M; i++) {
+            left[i] = LHS_RUN_AT(lhs_tap(tile->rows[i], tap)) + (index_t)skipped * LHS_STEP;
+        }
+        add_run(tile, left, right + rhs_row(k), SEGMENT);
+    }
+}
+
+// `partial` keeps the sums from one block of K to the next.
+INLINE void compute_tile(LHS_PARAMS, INPUT(T) rhs, EPILOGUE_PARAMS, sum_vec *partial, int batch,
+                         int m, int n, int k_block) {
+    Tile tile;
     const index_t first_column = rhs_column(batch, n);
-    index_t columns[TILE_VECS];
+    // The tiles of one panel take turns at the lines of the next.
+    tile.ahead = rhs_column(batch, n + TILE_N) - first_column + m / TILE_M % K_UNROLL * RHS_STEP;
     UNROLL for (int j = 0; j < TILE_VECS; j++) {
         const bool whole = RHS_PANEL % TILE_N == 0;
-        columns[j] = whole ? j * VEC : rhs_column(batch, n + j * VEC) - first_column;
+        tile.columns[j] = whole ? j * VEC : rhs_column(batch, n + j * VEC) - first_column;
+    }
+    UNROLL for (int i = 0; i < TILE_M; i++) {
+        // A ragged tile computes its last row again, and stores it once.
+        const int row = M % TILE_M == 0 ? m + i : min(m + i, M - 1);
+        tile.rows[i] = lhs_row(TABLE_ARG batch, row);
+        UNROLL for (int j = 0; j < TILE_VECS; j++) {
+            tile.sums[i][j] = k_block == 0 ? 0 : partial[i * TILE_VECS + j];
+        }
+        if (STREAMS_DST)
+            prefetch_row(EPILOGUE_ARGS, batch, row, n, TILE_N);
     }
 
-    sum_vec sums[TILE_M][TILE_VECS];
-    UNROLL for (int i = 0; i < TILE_M * TILE_VECS; i++) {
-        sums[i / TILE_VECS][i % TILE_VECS] = 0;
-    }
-    for (int tap = 0; tap < LHS_TAPS; tap++) {
-        LeftRun left[TILE_M];
-        UNROLL for (int i = 0; i < TILE_M; i++) {
-            left[i] = LHS_RUN_AT(lhs_tap(rows[i], tap));
-        }
-        INPUT(T) right = rhs + first_column + rhs_row((index_t)tap * LHS_RUN);
-        const int depth = VECTOR_LHS && K_UNROLL % 4 == 0 ? 4 : 1;
-        index_t k = 0;
-        UNROLL_BY(1) for (; k + K_UNROLL <= LHS_RUN; k += K_UNROLL) {
-            UNROLL for (int u = 0; u < K_UNROLL; u += depth) {
-                accumulate(sums, left, right, columns, k + u, depth);
-            }
-        }
-        UNROLL for (int u = 0; u < LHS_RUN % K_UNROLL; u++) {
-            accumulate(sums, left, right, columns, k + u, 1);
-        }
-    }
+    add_block(&tile, LHS_ARGS, rhs + first_column, k_block);
 
     UNROLL for (int i = 0; i < TILE_M; i++) {
         UNROLL for (int j = 0; j < TILE_VECS; j++) {
-            if ((M % TILE_M == 0 || m + i < M) && (N % TILE_N == 0 || n + j * VEC < N))
-                finish(EPILOGUE_ARGS, widen(sums[i][j]), batch, m + i, n + j * VEC);
+            if (k_block < K_BLOCKS - 1)
+                partial[i * TILE_VECS + j] = tile.sums[i][j];
+            else if ((M % TILE_M == 0 || m + i < M) && (N % TILE_N == 0 || n + j * VEC < N))
+                finish(EPILOGUE_ARGS, widen(tile.sums[i][j]), batch, m + i, n + j * VEC);
         }
     }
 }
@@ -127,9 +175,14 @@ kernel void gemm_registers(LHS_PARAMS, INPUT(T) rhs, EPILOGUE_PARAMS) {
         return;
     const int4 block = window_step(WINDOW, get_global_id(0));
     const int n_end = min((block.x + 1) * BLOCK_N, N), m_end = min((block.y + 1) * BLOCK_M, M);
-    UNROLL_BY(1) for (int n = block.x * BLOCK_N; n < n_end; n += TILE_N) {
-        UNROLL_BY(1) for (int m = block.y * BLOCK_M; m < m_end; m += TILE_M) {
-            compute_tile(LHS_ARGS, rhs, EPILOGUE_ARGS, block.z, m, n);
+    sum_vec partials[K_BLOCKS > 1 ? BLOCK_M * BLOCK_N / VEC : 1];
+    UNROLL_BY(1) for (int k_block = 0; k_block < K_BLOCKS; k_block++) {
+        int done = 0;
+        UNROLL_BY(1) for (int n = block.x * BLOCK_N; n < n_end; n += TILE_N) {
+            UNROLL_BY(1) for (int m = block.y * BLOCK_M; m < m_end; m += TILE_M) {
+                sum_vec *partial = partials + (K_BLOCKS > 1 ? done++ * TILE_M * TILE_VECS : 0);
+                compute_tile(LHS_ARGS, rhs, EPILOGUE_ARGS, partial, block.z, m, n, k_block);
+            }
         }
     }
 }

@@ -2,11 +2,13 @@
 // convolution padding, so that a convolution becomes a matrix product.
 //
 // A row holds one patch per group of channels, ordered as that layout's weights are:
-//     NHWC   [group][filter y][filter x][channel]
-//     NCHW   [group][channel][filter y][filter x]
-// A work-item takes PIXELS rows of the matrix, and in them one filter row (NHWC) or channel (NCHW).
+//     NHWC   [group][filter z][filter y][filter x][channel]
+//     NCHW   [group][channel][filter y][filter x], in 2-D only
+// A work-item takes PIXELS rows of the matrix, and in them one channel (NCHW), or BLOCK_C channels
+// of one filter row (NHWC).
 //
-// Defines: those of sliding.h; T; NCHW; GROUPS; DST, the matrix's Planes, and ROWS, its height.
+// Defines: those of sliding.h; T; ZERO, how it stores 0; NCHW; GROUPS;
+// DST, the matrix's Planes, and ROWS, its height.
 
 #include "sliding.h"
 #include "vectors.h"
@@ -29,7 +31,7 @@ INLINE void copy_part(INPUT(T) src, OUTPUT(T) row, Corner at, int channel) {
     for (int fy = 0; fy < FILTER_Y; fy++) {
         for (int fx = 0; fx < FILTER_X; fx++) {
             const int y = at.y + fy * DILATION_Y, x = at.x + fx * DILATION_X;
-            *row++ = has_row(y) && has_column(x) ? src[line_nchw(at.image, channel, y) + x] : 0;
+            *row++ = has_row(y) && has_column(x) ? src[line_nchw(at.image, channel, y) + x] : ZERO;
         }
     }
 }
@@ -42,24 +44,31 @@ INLINE void copy_run(INPUT(T) from, OUTPUT(T) to, const int length) {
         to[i] = from[i];
 }
 
-INLINE void copy_part(INPUT(T) src, OUTPUT(T) row, Corner at, int part) {
-    const int group = part / FILTER_Y, y = at.y + part % FILTER_Y * DILATION_Y;
-    row += part * (FILTER_X * DEPTH);
-    src += group * DEPTH;
+INLINE void copy_part(INPUT(T) src, OUTPUT(T) row, Corner at, uint part) {
+    const uint blocks = CEIL_DIV(DEPTH, BLOCK_C), line = part / blocks, lines = TAPS / FILTER_X;
+    const int c0 = part % blocks * BLOCK_C;
+    const int length = blocks == 1            ? DEPTH
+                       : DEPTH % BLOCK_C == 0 ? BLOCK_C
+                                              : min(BLOCK_C, DEPTH - c0);
+    const int3 d = tap_shift(line % lines * FILTER_X);
+    const int z = at.z + d.z, y = at.y + d.y;
+    const bool has_line = has_slice(z) && has_row(y);
+    row += line * (FILTER_X * DEPTH) + c0;
+    src += line / lines * DEPTH + c0;
 
     // With nothing between its pixels, a whole filter row is one run: nine floats of an RGB 3x3.
-    const bool adjacent = DILATION_X == 1 && IMAGE.s1 == DEPTH;
-    if (adjacent && has_row(y) && has_column(at.x) && has_column(at.x + SPAN_X - 1)) {
-        copy_run(src + pixel_nhwc(at.image, y, at.x), row, FILTER_X * DEPTH);
+    const bool adjacent = DILATION_X == 1 && IMAGE.s1 == DEPTH && blocks == 1;
+    if (adjacent && has_line && has_column(at.x) && has_column(at.x + SPAN_X - 1)) {
+        copy_run(src + voxel_ndhwc(at.image, z, y, at.x), row, FILTER_X * DEPTH);
         return;
     }
     for (int fx = 0; fx < FILTER_X; fx++, row += DEPTH) {
         const int x = at.x + fx * DILATION_X;
-        if (has_row(y) && has_column(x))
-            copy_run(src + pixel_nhwc(at.image, y, x), row, DEPTH);
+        if (has_line && has_column(x))
+            copy_run(src + voxel_ndhwc(at.image, z, y, x), row, length);
         else
-            for (int c = 0; c < DEPTH; c++)
-                row[c] = 0;
+            for (int c = 0; c < length; c++)
+                row[c] = ZERO;
     }
 }
 #endif

@@ -1,70 +1,81 @@
-// The second half of a transposed convolution. A product has given every input pixel its patch
-// of the output, laid out (group, filter y, filter x, channel). Each output pixel sums the patches
-// that cover it, so no two work-items write the same place.
+// A sliding window run backwards. Each window has something to give to the pixels under it; here
+// each pixel gathers from the windows that cover it, in a fixed order and with no atomics.
 //
-// Defines: T; ACTIVATION; NCHW, for the output; BIAS, 1 if there is one; ALIGNED;
-//   BLOCK_C, BLOCK_X     the channels of one group, and the pixels of one line, that a work-item
-//   takes
-// `dst_strides` is (image, y, x, channel).
+//     PATCHES    a product has made each window's patch, laid out (group, tap, channel): the
+//                second half of a transposed convolution, or of a convolution's data gradient
+//     AVERAGE    each pixel gets an equal share of the window's gradient
+//     MAXIMUM    the pixel that `winners` names gets all of it
+//
+// A work-item takes BLOCK_X pixels of one line, by BLOCK_C of a group's N channels.
+//
+// Defines: those of sliding.h, for the image written, and of gemm_epilogue.h; TERMS, one of the
+// names above; SRC_T; SRC and WINNERS, Planes with a row for each window; ALIGNED.
 
-#include "activations.h"
-#include "addressing.h"
+#include "gemm_epilogue.h"
+#include "sliding.h"
 #include "window.h"
 
-#if BIAS
-#  define BIAS_PARAM INPUT(T) bias, const int bias_offset,
+#define PATCHES 1
+#define AVERAGE 2
+#define MAXIMUM 3
+
+#if TERMS != PATCHES
+#  include "pooling_window.h"
+#endif
+#if TERMS == MAXIMUM
+#  define SOURCE_PARAMS INPUT(SRC_T) src, INPUT(int) winners
+#  define SOURCE_ARGS src, winners
 #else
-#  define BIAS_PARAM
+#  define SOURCE_PARAMS INPUT(SRC_T) src
+#  define SOURCE_ARGS src
 #endif
 
-// One axis: (input extent, output extent, filter size, stride, dilation, pad before, 0, 0).
-typedef int8 Axis;
+// Each window `o` along an axis that has a tap at position `i`, which is then TAP_AT.
+#define EACH_WINDOW(axis, o, i)                                                                    \
+    for (int o = CEIL_DIV(max(i + PAD_##axis - SPAN_##axis + 1, 0), STRIDE_##axis);                \
+         o <= min((i + PAD_##axis) / STRIDE_##axis, OUT_##axis - 1); o++)                          \
+        if ((i + PAD_##axis - o * STRIDE_##axis) % DILATION_##axis == 0)
+#define TAP_AT(axis, o, i) ((i + PAD_##axis - o * STRIDE_##axis) / DILATION_##axis)
 
-// The input position whose `tap` lands on output position `at`, or -1.
-INLINE int source_of(Axis axis, int at, int tap) {
-    const int reach = at + axis.s5 - tap * axis.s4, source = reach / axis.s3;
-    return reach >= 0 && source * axis.s3 == reach && source < axis.s0 ? source : -1;
+INLINE vec term(SOURCE_PARAMS, int line, int x, int tap, int position, int group, int c) {
+    const int count = LANES_BEFORE(N, c),
+              column = TERMS == PATCHES ? (group * TAPS + tap) * N + c : c;
+    const vec value = LOAD_SOME(SRC_T, src + row_in_plane(SRC, line, x) + column, count, ALIGNED);
+#if TERMS == PATCHES
+    return value;
+#elif TERMS == AVERAGE
+    return value / divisor_at(corner_of(line * OUT_X + x));
+#else
+    winners += row_in_plane(WINNERS, line, x) + c;
+    return TO_POSITIONS(LOAD_SOME_BITS(int, winners, count, ALIGNED)) == (positions)position
+               ? value
+               : (vec)0;
+#endif
 }
 
-kernel void overlap_add(INPUT(REAL) patches, const Planes planes, BIAS_PARAM OUTPUT(T) dst,
-                        const int dst_offset, const int4 dst_strides, const Axis ys, const Axis xs,
-                        const int depth, const Window window) {
-    if (!in_window(window, get_global_id(0)))
-        return;
-    const int4 block = window_step(window, get_global_id(0));
-    const int blocks = CEIL_DIV(depth, BLOCK_C), group = block.x / blocks;
-    const int c0 = block.x % blocks * BLOCK_C, image = block.z / ys.s1, y = block.z % ys.s1;
-    patches += (index_t)group * ys.s2 * xs.s2 * depth + c0;
-    dst += dst_offset + (index_t)image * dst_strides.s0 + (index_t)y * dst_strides.s1;
+INLINE vec gathered(SOURCE_PARAMS, uint line, int x, int group, int c) {
+    const int image = line / IN_Y / IN_Z, z = line / IN_Y % IN_Z, y = line % IN_Y;
+    vec sum = 0;
+    // clang-format off
+    EACH_WINDOW(Z, oz, z) EACH_WINDOW(Y, oy, y) EACH_WINDOW(X, ox, x) {
+        const int tap = (TAP_AT(Z, oz, z) * FILTER_Y + TAP_AT(Y, oy, y)) * FILTER_X + TAP_AT(X, ox, x);
+        sum += term(SOURCE_ARGS, (image * OUT_Z + oz) * OUT_Y + oy, ox, tap,
+                    (z * IN_Y + y) * IN_X + x, group, c);
+    }
+    // clang-format on
+    return sum;
+}
 
-    for (int x = block.y * BLOCK_X; x < min((block.y + 1) * BLOCK_X, xs.s1); x++) {
-        vec sums[BLOCK_C / VEC] = {0};
-        for (int fy = 0; fy < ys.s2; fy++) {
-            const int row = source_of(ys, y, fy);
-            for (int fx = 0; row >= 0 && fx < xs.s2; fx++) {
-                const int column = source_of(xs, x, fx);
-                if (column < 0)
-                    continue;
-                const index_t at = row_in_plane(planes, (index_t)image * ys.s0 + row, column) +
-                                   (fy * xs.s2 + fx) * depth;
-                UNROLL for (int c = 0; c < BLOCK_C; c += VEC) {
-                    if (c0 + c < depth)
-                        sums[c / VEC] += LOAD_SOME(REAL, patches + at + c, depth - c0 - c, ALIGNED);
-                }
-            }
-        }
-        for (int c = c0; c < min(c0 + BLOCK_C, depth); c += VEC) {
-            const index_t channel = group * depth + c;
-            const index_t to = (index_t)x * dst_strides.s2 + channel * dst_strides.s3;
-            vec result = sums[(c - c0) / VEC];
-#if BIAS
-            result += LOAD_SOME(T, bias + bias_offset + channel, depth - c, false);
-#endif
-            result = ACTIVATION(result);
-            if (NCHW)
-                SCATTER(T, result, dst + to, dst_strides.s3, depth - c);
-            else
-                STORE_SOME(T, result, dst + to, depth - c, ALIGNED);
+kernel void overlap_add(SOURCE_PARAMS, EPILOGUE_PARAMS) {
+    if (!in_window(WINDOW, get_global_id(0)))
+        return;
+    const int4 block = window_step(WINDOW, get_global_id(0));
+    const uint blocks = CEIL_DIV(N, BLOCK_C);
+    const int group = block.x / blocks, c0 = block.x % blocks * BLOCK_C;
+    for (int x = block.y * BLOCK_X; x < min((block.y + 1) * BLOCK_X, IN_X); x++) {
+        for (int c = c0; c < min(c0 + BLOCK_C, N); c += VEC) {
+            const vec sum = gathered(SOURCE_ARGS, block.z, x, group, c);
+            finish(EPILOGUE_ARGS, sum, group, block.z * IN_X + x, c);
         }
     }
 }

@@ -1,16 +1,15 @@
-// Max and average pooling, global included, in either layout.
+// Max and average pooling, global included, in either layout; or where each maximum lies.
 //
 // A work-item computes BLOCK_X pixels of one output line, for a vector of channels. Those are
 // neighbours in NHWC; in NCHW, VEC is 1. Each window is clipped to the image, so that the loops
 // need no guard, and each of its lines is reduced first, which keeps long sums accurate.
 //
-// Defines: those of sliding.h; T; NCHW; ALIGNED; DST, the output's Planes;
-//   MAXIMUM                 1 for max pooling, 0 for the average
-//   COUNTS_PADDING          1 if the average's divisor includes the convolution padding
-//   PAD_END_Y, PAD_END_X    the convolution padding after the image
+// Defines: those of pooling_window.h; T, DST_T, DEQUANTIZE, QUANTIZE; NCHW; ALIGNED;
+//   DST        the output's Planes
+//   MAXIMUM    1 for max pooling, 0 for the average
+//   LOCATES    1 to store the position in its image of each first maximum, in place of its value
 
-#include "sliding.h"
-#include "vectors.h"
+#include "pooling_window.h"
 #include "window.h"
 
 #define NEUTRAL (MAXIMUM ? (vec)(-INFINITY) : (vec)0)
@@ -23,49 +22,55 @@ INLINE vec combine(vec a, vec b) {
 #endif
 }
 
-// The first tap at or after position `from`, and the end of those before position `to`.
-INLINE int2 taps_between(int start, const int filter, const int dilation, int from, int to) {
-    return (int2)(CEIL_DIV(max(from - start, 0), dilation),
-                  min(filter, CEIL_DIV(to - start, dilation)));
+INLINE int position_of(Corner at, int fz, int fy, int fx) {
+    return ((at.z + fz * DILATION_Z) * IN_Y + at.y + fy * DILATION_Y) * IN_X + at.x +
+           fx * DILATION_X;
 }
 
-INLINE vec pool_at(INPUT(T) src, Corner at, int c, int count) {
-    const int2 ys = taps_between(at.y, FILTER_Y, DILATION_Y, 0, IN_Y);
-    const int2 xs = taps_between(at.x, FILTER_X, DILATION_X, 0, IN_X);
+INLINE void pool_at(INPUT(T) src, OUTPUT(DST_T) dst, Corner at, int c, int count) {
+    const int2 zs = TAPS_IN_IMAGE(Z, at.z), ys = TAPS_IN_IMAGE(Y, at.y),
+               xs = TAPS_IN_IMAGE(X, at.x);
     vec result = NEUTRAL;
-    for (int fy = ys.lo; fy < ys.hi; fy++) {
-        vec line = NEUTRAL;
-        for (int fx = xs.lo; fx < xs.hi; fx++) {
-            const int y = at.y + fy * DILATION_Y, x = at.x + fx * DILATION_X;
-            const index_t i = NCHW ? line_nchw(at.image, c, y) + x : pixel_nhwc(at.image, y, x) + c;
-            line = combine(line, LOAD_SOME(T, src + i, count, ALIGNED));
+    positions first = position_of(at, zs.lo, ys.lo, xs.lo);
+    for (int fz = zs.lo; fz < zs.hi; fz++) {
+        for (int fy = ys.lo; fy < ys.hi; fy++) {
+            const int z = at.z + fz * DILATION_Z, y = at.y + fy * DILATION_Y;
+            vec line = LOCATES ? result : NEUTRAL;
+            for (int fx = xs.lo; fx < xs.hi; fx++) {
+                const int x = at.x + fx * DILATION_X;
+                const index_t i =
+                    NCHW ? line_ncdhw(at.image, c, z, y) + x : voxel_ndhwc(at.image, z, y, x) + c;
+                const vec value = DEQUANTIZE(LOAD_SOME(T, src + i, count, ALIGNED));
+                if (LOCATES)
+                    first = value <= line || line != line ? first
+                                                          : (positions)position_of(at, fz, fy, fx);
+                line = combine(line, value);
+            }
+            result = combine(result, line);
         }
-        result = combine(result, line);
     }
-    if (MAXIMUM)
-        return result;
-    if (!COUNTS_PADDING)
-        return result / (real)((ys.hi - ys.lo) * (xs.hi - xs.lo));
-    // Taps that ceil_mode puts beyond the padding never count.
-    return result / (real)(taps_between(at.y, FILTER_Y, DILATION_Y, at.y, IN_Y + PAD_END_Y).hi *
-                           taps_between(at.x, FILTER_X, DILATION_X, at.x, IN_X + PAD_END_X).hi);
+#if LOCATES
+    STORE_SOME(DST_T, first, dst, count, ALIGNED);
+#else
+    result = MAXIMUM ? result : result / divisor_at(at);
+    STORE_SOME(DST_T, result, dst, count, ALIGNED);
+#endif
 }
 
-kernel void pooling(INPUT(T) src, OUTPUT(T) dst) {
+kernel void pooling(INPUT(T) src, OUTPUT(DST_T) dst) {
     if (!in_window(WINDOW, get_global_id(0)))
         return;
     const int4 block = window_step(WINDOW, get_global_id(0));
     // The window's fastest range follows the tensor's last axis.
     const int c0 = (NCHW ? block.y : block.x) * BLOCK_C, x0 = (NCHW ? block.x : block.y) * BLOCK_X;
-    const int image = block.z / OUT_Y, y = block.z % OUT_Y;
+    const int image = block.z / (OUT_Z * OUT_Y), line = block.z % (OUT_Z * OUT_Y);
     for (int x = x0; x < min(x0 + BLOCK_X, OUT_X); x++) {
         const Corner at = corner_of(block.z * OUT_X + x);
         for (int c = c0; c < min(c0 + BLOCK_C, CHANNELS); c += VEC) {
-            const int count = LANES_BEFORE(CHANNELS, c);
-            const index_t i = NCHW ? row_in_plane(DST, (index_t)image * CHANNELS + c, y) + x
+            const index_t plane = ((index_t)image * CHANNELS + c) * OUT_Z + line / OUT_Y;
+            const index_t i = NCHW ? row_in_plane(DST, plane, line % OUT_Y) + x
                                    : row_in_plane(DST, block.z, x) + c;
-            const vec result = pool_at(src, at, c, count);
-            STORE_SOME(T, result, dst + i, count, ALIGNED);
+            pool_at(src, dst + i, at, c, LANES_BEFORE(CHANNELS, c));
         }
     }
 }

@@ -9,8 +9,7 @@
 //
 // Defines: STAGE, one of the names above; GROUPS; POINTS, the Planes of the matrices;
 //   MATRIX_Y, MATRIX_X    initialisers of TO_Y x FROM_Y and TO_X x FROM_X constants
-//   TILE_Y, TILE_X        the output pixels of a tile
-//   for PATCHES, those of sliding.h; for RESULTS, OUT_Y, OUT_X and those of gemm_epilogue.h;
+//   for PATCHES and RESULTS, those of image_tiles.h; for RESULTS, those of gemm_epilogue.h;
 //   for FILTERS, PANEL, the width of the right side's panels, and WEIGHTS, a Walk to each tap
 
 #include "addressing.h"
@@ -21,12 +20,9 @@
 #define FILTERS 2
 #define RESULTS 3
 
-// The image of a tile, and its first output pixel.
-#define TILES_Y CEIL_DIV(OUT_Y, TILE_Y)
-#define TILES_X CEIL_DIV(OUT_X, TILE_X)
-#define IMAGE_OF(tile) ((int)((tile) / (TILES_Y * TILES_X)))
-#define TOP_OF(tile) ((int)((tile) / TILES_X % TILES_Y * TILE_Y))
-#define LEFT_OF(tile) ((int)((tile) % TILES_X * TILE_X))
+#if STAGE != FILTERS
+#  include "image_tiles.h"
+#endif
 
 typedef struct {
     int group;
@@ -39,16 +35,15 @@ INLINE index_t point_at(Place at, int point) {
 }
 
 #if STAGE == PATCHES
-#  include "sliding.h"
 #  define SOURCE INPUT(T) src
 #  define TARGET OUTPUT(REAL) dst
 #  define TARGET_ARGS dst
 
 INLINE vec load(SOURCE, Place at, int dy, int dx) {
-    const int y = TOP_OF(at.row) - PAD_Y + dy, x = LEFT_OF(at.row) - PAD_X + dx;
-    if ((uint)y >= IN_Y || (uint)x >= IN_X)
+    index_t pixel;
+    if (!find_input(at.row, dy, dx, &pixel))
         return 0;
-    src += pixel_nhwc(IMAGE_OF(at.row), y, x) + at.group * N + at.column;
+    src += pixel + at.group * N + at.column;
     return LOAD_SOME(T, src, LANES_BEFORE(N, at.column), IMAGE_ALIGNED);
 }
 
@@ -85,9 +80,9 @@ INLINE vec load(SOURCE, Place at, int y, int x) {
 }
 
 INLINE void store(TARGET, Place at, int dy, int dx, vec value) {
-    const int y = TOP_OF(at.row) + dy, x = LEFT_OF(at.row) + dx;
-    if ((OUT_Y % TILE_Y == 0 || y < OUT_Y) && (OUT_X % TILE_X == 0 || x < OUT_X))
-        finish(TARGET_ARGS, value, at.group, (IMAGE_OF(at.row) * OUT_Y + y) * OUT_X + x, at.column);
+    int pixel;
+    if (find_output(at.row, dy, dx, &pixel))
+        finish(TARGET_ARGS, value, at.group, pixel, at.column);
 }
 #endif
 

@@ -185,6 +185,19 @@ def check_vector(name: str, info: TensorInfo | None, length: int, each: str) -> 
         )
 
 
+def check_gradient(grad_dst: TensorInfo, dst: TensorInfo) -> None:
+    if (grad_dst.shape, grad_dst.data_layout) != (dst.shape, dst.data_layout):
+        raise ConfigurationError(
+            f"grad_dst is {describe(grad_dst)}, but the forward call's result is {describe(dst)}"
+        )
+
+
+def index_info(indices: TensorInfo, like: TensorInfo) -> TensorInfo:
+    """An output of positions is S32, unless it comes as S64."""
+    wide = indices.data_type is DataType.S64
+    return like.like(data_type=DataType.S64 if wide else DataType.S32)
+
+
 def broadcast_shape(**shapes: Shape) -> Shape:
     """NumPy's broadcasting of the named shapes."""
     rank = max(map(len, shapes.values()))

@@ -12,6 +12,10 @@ def round_up(value: int, multiple: int) -> int:
     return ceil_div(value, multiple) * multiple
 
 
+def power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
+
+
 @dataclass(frozen=True)
 class Window:
     """Up to three ranges, fastest first. One work-item (or work-group) computes one step.

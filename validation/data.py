@@ -9,7 +9,8 @@ from weftcl.validation.reference.result import Array
 
 
 def generate(rng: np.random.Generator, info: TensorInfo, kind: Any) -> Array:
-    """`kind` is None for signed random data, a constant, [low, high], "counting" or "some_nan"."""
+    """`kind` is None for signed random data, a constant, [low, high], "counting", "some_nan", or
+    "tied" for few different values."""
     dtype, shape = info.data_type.numpy, info.shape
     values: Any
     if isinstance(kind, int | float):
@@ -23,6 +24,8 @@ def generate(rng: np.random.Generator, info: TensorInfo, kind: Any) -> Array:
         values = rng.integers(low, high, shape, dtype, endpoint=True)
     elif kind == "some_nan":
         values = np.where(rng.random(shape) < 0.02, np.nan, rng.standard_normal(shape))
+    elif kind == "tied":
+        values = rng.integers(-2, 2, shape)
     elif kind is None:
         values = rng.standard_normal(shape)
     else:

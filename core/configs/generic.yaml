@@ -86,6 +86,7 @@ gemm_registers: # also: variant
     pack_rhs: false # pack the right side even where it could be read in place
     pad_rows: false # ask for padding to store a whole vector at a row's end
     block_bytes: 0 # left-side bytes that a work-item keeps in cache; 0 for a single tile
+    block_depth: 1280 # the most values of k in such a block
     tasks_per_unit: 1
   - {when: {variant: NATIVE}, k_unroll: 4}
   - {when: {variant: [INTERLEAVED, INTERLEAVED_BIFROST]}, rows: [4]}

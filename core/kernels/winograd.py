@@ -162,13 +162,11 @@ class WinogradResultsKernel(WinogradKernel):
         super().__init__(device, tiling, products, products.shape[-1], inputs, epilogue.dst)
 
     def defines(self) -> dict[str, Define]:
-        batch, height, width, _ = self._tiling.geometry.output_nhwc(1)
         return {
             **super().defines(),
+            **sliding_defines(self._tiling.geometry, self.output),
             **self._epilogue.defines(self._tiling.data_type, self._columns, self._width),
-            "OUT_Y": height,
-            "OUT_X": width,
-            "M": batch * height * width,
+            "M": math.prod(self.output.shape[:-1]),
             "STORED_N": self._columns,
         }
 

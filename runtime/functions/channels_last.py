@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from weftcl.core.addressing import Walk
 from weftcl.core.data_types import DataLayout
 from weftcl.core.kernels.elementwise import Operand
 from weftcl.core.kernels.gemm.epilogue import Epilogue
@@ -18,6 +19,11 @@ def channels_last(chain: Chain, image: TensorInfo) -> TensorInfo:
         return image
     order = image.data_layout.to_channels_last(tuple(range(len(image.shape))))
     return chain.add(permuting_kernel(chain.device, image, _like_nhwc(image), order))
+
+
+def inputs_last(filters: Walk) -> Walk:
+    """From (group, output, input, taps...) to (group, output, taps..., input)."""
+    return filters.permute((0, 1, *range(3, len(filters.shape)), 2))
 
 
 @contextmanager

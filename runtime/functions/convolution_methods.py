@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from weftcl.core.addressing import Walk
 from weftcl.core.data_types import DataLayout, DataType
+from weftcl.core.kernels import fft
+from weftcl.core.kernels.direct import WIDEST_VECTOR, DirectConvolutionKernel
 from weftcl.core.kernels.gemm.epilogue import Epilogue
-from weftcl.core.kernels.gemm.loaders import ImageLoader, Loader, MatrixLoader
+from weftcl.core.kernels.gemm.loaders import ImageLoader, IndirectLoader, Loader, MatrixLoader
+from weftcl.core.kernels.gemm.packing import Transpose1xWKernel
 from weftcl.core.kernels.gemm.right_side import RightSide
-from weftcl.core.kernels.im2col import Im2ColKernel
+from weftcl.core.kernels.im2col import Im2ColKernel, PatchOffsetsKernel
 from weftcl.core.kernels.winograd import (
     WinogradFiltersKernel,
     WinogradPatchesKernel,
@@ -17,10 +19,14 @@ from weftcl.core.kernels.winograd import (
 from weftcl.core.layer_info import ConvolutionMethod
 from weftcl.core.shapes import SlidingWindow
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.window import round_up
 from weftcl.runtime.chain import Chain
-from weftcl.runtime.functions.channels_last import channels_last, writing_channels_last
+from weftcl.runtime.functions.channels_last import channels_last, inputs_last, writing_channels_last
 from weftcl.runtime.functions.convolution_choice import require
 from weftcl.runtime.functions.product import add_product
+
+TRANSFORM_METHODS = (ConvolutionMethod.WINOGRAD, ConvolutionMethod.FFT, ConvolutionMethod.FFT_TILED)
+_PLAIN_PRODUCTS = (ConvolutionMethod.GEMM, ConvolutionMethod.IMPLICIT_GEMM)
 
 
 def add_convolution(
@@ -33,6 +39,13 @@ def add_convolution(
     method: ConvolutionMethod,
 ) -> None:
     """`rhs` has the axes (group, output), and then a filter's, in the layout of `src`."""
+    floats = src.data_type.is_float and src.data_type is rhs.info.data_type
+    require(
+        method, floats or method in _PLAIN_PRODUCTS, "src and weights of one floating-point type"
+    )
+    if method in TRANSFORM_METHODS:
+        require_dense_plane(method, geometry)
+        require(method, sums is not DataType.F16, "sums in F32, but accumulate is F16")
     im2col_reads_planes = method is ConvolutionMethod.GEMM and geometry.z is None
     if src.data_layout is DataLayout.NCHW and not im2col_reads_planes:
         src, rhs = channels_last(chain, src), rhs.rearranged(inputs_last)
@@ -41,9 +54,12 @@ def add_convolution(
         _METHODS[method](_Convolution(chain, method, src, geometry, rhs, by_pixel, sums))
 
 
-def inputs_last(filters: Walk) -> Walk:
-    """From (group, output, input, taps...) to (group, output, taps..., input)."""
-    return filters.permute((0, 1, *range(3, len(filters.shape)), 2))
+def require_dense_plane(method: ConvolutionMethod, geometry: SlidingWindow) -> None:
+    """What the methods that transform the image have in common."""
+    require(method, geometry.z is None, "2-D images, but these are 3-D")
+    for name in ("stride", "dilation"):
+        steps = tuple(getattr(slide, name) for slide in geometry.slides)
+        require(method, steps == (1, 1), f"a {name} of 1, but it is {steps}")
 
 
 @dataclass(frozen=True)
@@ -63,7 +79,10 @@ class _Convolution:
     def add_gemm(self) -> None:
         chain, src, geometry, groups = self.chain, self.src, self.geometry, self.groups
         lhs: Loader
-        if src.data_layout is DataLayout.NHWC and geometry.is_pointwise:
+        if self.method is ConvolutionMethod.INDIRECT:
+            table = chain.add_packing(PatchOffsetsKernel(chain.device, src, geometry))
+            lhs = IndirectLoader(src, geometry, groups, table=table)
+        elif src.data_layout is DataLayout.NHWC and geometry.is_pointwise:
             lhs = MatrixLoader(src, groups=groups)
         elif self.method is ConvolutionMethod.IMPLICIT_GEMM:
             lhs = ImageLoader(src, geometry, groups)
@@ -72,9 +91,21 @@ class _Convolution:
             lhs = MatrixLoader(patches, groups=groups)
         add_product(chain, lhs, self.filters, self.epilogue, self.sums)
 
+    def add_direct(self) -> None:
+        chain, filters, epilogue = self.chain, self.filters, self.epilogue
+        if self.groups == self.geometry.channels and filters.n == 1:
+            filters = replace(filters, batch_axes=0, column_axes=2)
+            epilogue = replace(epilogue, grouped=False)
+        width = round_up(filters.n, WIDEST_VECTOR)
+        panels = chain.add_packing(Transpose1xWKernel(chain.device, filters, width))
+        chain.add(
+            DirectConvolutionKernel(
+                chain.device, self.src, self.geometry, panels, epilogue, self.sums
+            )
+        )
+
     def add_winograd(self) -> None:
         chain, filters, sizes = self.chain, self.filters, self.geometry.size
-        self._require_dense_plane()
         require(
             self.method,
             set(sizes) <= {1, 3, 5} and self.geometry.taps > 1,
@@ -94,24 +125,35 @@ class _Convolution:
         )
         chain.add(WinogradResultsKernel(chain.device, tiling, products, self.epilogue))
 
-    def _require_dense_plane(self) -> None:
-        """What the methods that transform the image have in common."""
-        method, slides = self.method, self.geometry.slides
-        require(method, len(slides) == 2, "2-D images, but these are 3-D")
-        for name in ("stride", "dilation"):
-            steps = tuple(getattr(slide, name) for slide in slides)
-            require(method, steps == (1, 1), f"a {name} of 1, but it is {steps}")
-        require(method, self.sums is not DataType.F16, "sums in F32, but accumulate is F16")
-        self._require_one_type()
-
-    def _require_one_type(self) -> None:
-        same = self.src.data_type is self.filters.info.data_type
-        require(self.method, same, "src and weights of one type")
+    def add_fft(self) -> None:
+        chain, device = self.chain, self.chain.device
+        tiling = fft.FFTTiling.whole(self.geometry, self.groups, self.src.data_type)
+        if self.method is ConvolutionMethod.FFT_TILED:
+            tiling = tiling.tiled(device)
+        short = f"transforms of at most {fft.LONGEST_FFT} points, but these have {tiling.lengths}"
+        require(self.method, max(tiling.lengths) <= fft.LONGEST_FFT, short)
+        images, filters = (
+            chain.add(fft.FFTColumnsKernel(device, tiling, chain.add(along_x)))
+            for along_x in (
+                fft.FFTPatchesKernel(device, tiling, self.src),
+                fft.FFTFiltersKernel(device, tiling, self.filters),
+            )
+        )
+        products = images.like((*images.shape[:-1], 2 * self.filters.n))
+        lhs = MatrixLoader(images, 3, images.shape[:3])
+        real_first = (0, 1, 2, 4, 3, 5)
+        rhs = RightSide(filters, lambda walk: walk.permute(real_first), 3, False, column_axes=2)
+        add_product(chain, lhs, rhs, Epilogue(products), self.sums)
+        half = chain.add(fft.FFTProductsKernel(device, tiling, products))
+        chain.add(fft.FFTResultsKernel(device, tiling, half, self.epilogue))
 
 
 _METHODS = {
     ConvolutionMethod.GEMM: _Convolution.add_gemm,
     ConvolutionMethod.IMPLICIT_GEMM: _Convolution.add_gemm,
-    ConvolutionMethod.DIRECT: lambda c: require(c.method, False, "depthwise convolution"),
+    ConvolutionMethod.INDIRECT: _Convolution.add_gemm,
+    ConvolutionMethod.DIRECT: _Convolution.add_direct,
     ConvolutionMethod.WINOGRAD: _Convolution.add_winograd,
+    ConvolutionMethod.FFT: _Convolution.add_fft,
+    ConvolutionMethod.FFT_TILED: _Convolution.add_fft,
 }

@@ -49,3 +49,33 @@ sizes:
       - {height: 2..9, width: 2..9, channels: 8, kernel: 1, stride: 2}
       - {height: 5, width: 259..300, channels: 3, kernel: 2, stride: 2, ceil_mode: true}
     tensor_padding: [random, aligned, none]
+
+quick_gradients:
+  tier: quick
+  fixed: {batch: 2, height: 4..6, width: 5..7, channels: 3..9, kernel: 3, stride: 2, pad_left: 1}
+  cases:
+    - {op: pooling, target: cpu, kind: max, indices: true, depth: 4, pad_back: 2, layout: ncdhw}
+    - {op: pooling_gradient, target: nvidia, kind: max, stride: 1, data: {src: tied}}
+    - {op: pooling_gradient, target: cpu, kind: avg, exclude_padding: true, ceil_mode: true}
+
+gradients_and_volumes:
+  fixed: {batch: 1..2, height: 3..12, width: 3..12}
+  pairs:
+    mode:
+      - {op: pooling, kind: max, indices: true, data: {src: tied}}
+      - {op: pooling, kind: max, indices: true, data: {src: some_nan}}
+      - {op: pooling, kind: avg}
+      - {op: pooling_gradient, kind: max, data: {src: tied}}
+      - {op: pooling_gradient, kind: avg}
+      - {op: pooling_gradient, kind: avg, exclude_padding: true}
+    window:
+      - {}
+      - {depth: 2..5}
+      - {kernel: 3, stride: [1..2, 1..4], dilation: [1..2, 1..2], pad_top: 0..2, pad_right: 0..2}
+      - {depth: 3..7, kernel: [2..3, 3, 2], stride: [1..3, 2, 1], pad_front: 0..1, pad_back: 0..1, pad_left: 1}
+    target: [cpu, nvidia]
+    layout: [nhwc, nchw]
+    dtype: [f16, f32, f64]
+    channels: [1..7, 16..40]
+    ceil_mode: [false, true]
+    tensor_padding: [random, aligned, none]

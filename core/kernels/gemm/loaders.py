@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from weftcl.core.addressing import Walk, planes_of, rows_aligned
@@ -140,4 +140,66 @@ class ImageLoader(Loader):
             **sliding_defines(self.geometry, self.info),
             "LHS_TAPS": self.geometry.taps,
             "LHS_ALIGNED": rows_aligned(self.info, width) and self._depth % width == 0,
+        }
+
+
+@dataclass(frozen=True)
+class IndirectLoader(ImageLoader):
+    """The same patches, found through the `table` of a `PatchOffsetsKernel`."""
+
+    kind = "indirect"
+    table: TensorInfo = field(kw_only=True)
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        return self.table, self.info
+
+    def _own_defines(self, width: int) -> dict[str, Define]:
+        return super()._own_defines(width) | {"TABLE": planes_of(self.table)}
+
+
+@dataclass(frozen=True)
+class ColumnsLoader(Loader):
+    """The transposed patches of an NHWC image that needs no convolution padding.
+
+    k counts the pixels of `partner`, the right side. Their lines are cut into `parts`, and each
+    group of each part is a batch.
+    """
+
+    kind = "columns"
+    geometry: SlidingWindow
+    groups: int
+    partner: TensorInfo
+    parts: int = 1
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        rows, pixels = self._walks()
+        return self.parts * self.groups, rows.size, pixels.size // self.parts
+
+    def _walks(self) -> tuple[Walk, Walk]:
+        """To each (tap, channel) of the first patch, and from there to each other patch."""
+        geometry, (image, *steps, _) = self.geometry, self.info.strides
+        axes = list(zip(geometry.slides, steps, strict=True))
+        taps = tuple(slide.dilation * step for slide, step in axes)
+        moves = tuple(slide.stride * step for slide, step in axes)
+        rows = Walk(
+            (*geometry.size, geometry.channels // self.groups), (*taps, 1), self.info.offset
+        )
+        return rows, Walk(geometry.output_nhwc(1)[:-1], (image, *moves))
+
+    def _own_defines(self, width: int) -> dict[str, Define]:
+        (rows, pixels), k = self._walks(), self.sizes[2]
+        lines, taps, step = pixels.axes(0, -1), k // pixels.shape[-1], pixels.strides[-1]
+        if len(pixels.runs()) == 1 and not self.partner.cross_plane_padding:  # A part is one run.
+            step = pixels.runs()[0][1]
+            lines, taps = Walk((self.parts,), (k * step,)), 1
+        return {
+            "LHS_ROWS": rows.encode(),
+            "LHS_LINES": lines.encode(),
+            "LHS_GROUPS": self.groups,
+            "LHS_DEPTH": rows.shape[-1],
+            "LHS_TAPS": taps,
+            "LHS_STEP": step,
+            "LHS_ALIGNED": False,
         }

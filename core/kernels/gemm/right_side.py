@@ -24,6 +24,8 @@ class RightSide:
     row_major: bool = False
     """Whether the tensor's last two axes are (k, n), so that it could be read in place."""
     column_axes: int = 1
+    pixel_rows: bool = False
+    """Whether k counts the pixels of a channels-last image that is best read in place."""
 
     @classmethod
     def matrices(cls, info: TensorInfo, *, transposed: bool, constant: bool) -> "RightSide":
@@ -79,4 +81,20 @@ class Panels:
             "RHS_PANEL": self.info.shape[-1],
             "RHS_COLUMNS": self.count * self.info.shape[-1],
             "RHS_ALIGNED": rows_aligned(self.info, width),
+            "RHS_CROSSES_PLANES": False,
+        }
+
+
+@dataclass(frozen=True)
+class PixelRows(Panels):
+    """A right side with `pixel_rows`, read in place. Its columns fill whole vectors."""
+
+    source: RightSide
+
+    def defines(self, width: int) -> dict[str, Define]:
+        return super().defines(width) | {
+            "RHS_BATCHES": self.source.walks()[0].encode(),
+            "RHS_PANEL": self.source.n,
+            "RHS_COLUMNS": self.source.n,
+            "RHS_CROSSES_PLANES": self.info.cross_plane_padding > 0,
         }

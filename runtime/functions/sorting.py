@@ -1,0 +1,74 @@
+"""Sorting along one axis. Equal keys keep their order, and NaN is the greatest key."""
+
+from weftcl.core.arguments import axis_index, instance, whole_number
+from weftcl.core.errors import ConfigurationError
+from weftcl.core.kernels.bitonic import SortingNetwork, TakeSortedKernel
+from weftcl.core.shapes import index_info, plain_type
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.runtime.chain import Chain
+from weftcl.runtime.function import Function
+from weftcl.runtime.tensor import CLTensor
+
+
+class CLTopK(Function):
+    """The `k` largest elements along `axis`, largest first, and their positions."""
+
+    outputs = ("values", "indices")
+
+    def configure(
+        self,
+        src: CLTensor,
+        values: CLTensor,
+        indices: CLTensor,
+        k: int,
+        *,
+        axis: int = -1,
+        largest: bool = True,
+    ) -> None:
+        chain, shape = self.chain, list(src.info.shape)
+        plain_type(chain.device, src=src.info)
+        network = _add_sort(chain, src.info, axis, instance("largest", largest, bool))
+        shape[network.axis] = whole_number("k", k, minimum=0)
+        if k > network.length:
+            raise ConfigurationError(
+                f"k is {k}, but src {src.info.shape} has only {network.length} along axis {axis}"
+            )
+        values.info.expect(src.info.like(shape), "values")
+        indices.info.expect(index_info(indices.info, values.info), "indices")
+        chain.add(TakeSortedKernel(network, src.info, values.info))
+        chain.add(TakeSortedKernel(network, None, indices.info))
+
+
+class CLSort(Function):
+    """Sorts `keys` along `axis`, and moves `values`, of any type, along with them."""
+
+    outputs = ("sorted_keys", "sorted_values")
+
+    def configure(
+        self,
+        keys: CLTensor,
+        values: CLTensor,
+        sorted_keys: CLTensor,
+        sorted_values: CLTensor,
+        *,
+        axis: int = -1,
+        descending: bool = False,
+    ) -> None:
+        chain = self.chain
+        plain_type(chain.device, keys=keys.info)
+        if values.info.shape != keys.info.shape:
+            raise ConfigurationError(
+                f"values have shape {values.info.shape}, but need that of keys, {keys.info.shape}"
+            )
+        network = _add_sort(chain, keys.info, axis, instance("descending", descending, bool))
+        pairs = zip(self.outputs, (keys, values), (sorted_keys, sorted_values), strict=True)
+        for name, src, dst in pairs:
+            dst.info.expect(src.info.like(), name)
+            chain.add(TakeSortedKernel(network, src.info, dst.info))
+
+
+def _add_sort(chain: Chain, keys: TensorInfo, axis: int, descending: bool) -> SortingNetwork:
+    network = SortingNetwork(chain.device, keys, axis_index(axis, keys.shape), descending)
+    for kernel in network.kernels():
+        chain.add(kernel)
+    return network

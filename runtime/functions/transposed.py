@@ -1,0 +1,116 @@
+"""The transpose of a convolution, which is both its data gradient and a deconvolution."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from weftcl.core.addressing import Walk
+from weftcl.core.data_types import DataType
+from weftcl.core.kernels.elementwise import ElementwiseKernel, Operand
+from weftcl.core.kernels.gemm.epilogue import Epilogue
+from weftcl.core.kernels.gemm.loaders import MatrixLoader
+from weftcl.core.kernels.gemm.right_side import RightSide
+from weftcl.core.kernels.overlap_add import OverlapAddKernel
+from weftcl.core.launch import real_literal
+from weftcl.core.layer_info import ConvolutionMethod
+from weftcl.core.shapes import Slide, SlidingWindow, arithmetic_type
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.runtime.chain import Chain
+from weftcl.runtime.functions.channels_last import channels_last, writing_channels_last
+from weftcl.runtime.functions.convolution_methods import (
+    TRANSFORM_METHODS,
+    add_convolution,
+    require_dense_plane,
+)
+from weftcl.runtime.functions.product import add_product
+
+
+def add_transposed_convolution(
+    chain: Chain,
+    src: TensorInfo,
+    geometry: SlidingWindow,
+    filters: RightSide,
+    epilogue: Epilogue,
+    sums: DataType,
+    method: ConvolutionMethod,
+) -> None:
+    """`geometry` is that of the convolution from the output to `src`.
+
+    `filters` have the axes (group, channel of the output, taps..., channel of `src`).
+    """
+    if method in TRANSFORM_METHODS:
+        require_dense_plane(method, geometry)
+    src = channels_last(chain, src)
+    with writing_channels_last(chain, epilogue) as by_pixel:
+        if method is ConvolutionMethod.GEMM and not geometry.is_pointwise:
+            _add_overlapping_patches(chain, src, geometry, filters, by_pixel, sums)
+            return
+        for phases in itertools.product(*map(_phases_of, geometry.slides)):
+            part = by_pixel.on_pixels([phase.pixels for phase in phases])
+            if not all(phase.taps for phase in phases):
+                _add_untouched(chain, part)
+                continue
+            window = SlidingWindow.of(geometry.batch, src.shape[-1], [p.slide for p in phases])
+            taps = _with_taps(filters, [phase.taps for phase in phases])
+            add_convolution(chain, src, window, taps, part, sums, method)
+
+
+def _add_overlapping_patches(
+    chain: Chain,
+    src: TensorInfo,
+    geometry: SlidingWindow,
+    filters: RightSide,
+    epilogue: Epilogue,
+    sums: DataType,
+) -> None:
+    (groups,), axes = filters.batch_shape, len(geometry.slides)
+    by_patch = filters.rearranged(lambda walk: walk.permute((0, *range(2, axes + 2), 1, axes + 2)))
+    shape = geometry.output_nhwc(geometry.taps * geometry.channels)
+    patches = TensorInfo(shape, arithmetic_type(sums))
+    lhs, rhs = MatrixLoader(src, groups=groups), replace(by_patch, column_axes=axes + 1)
+    add_product(chain, lhs, rhs, Epilogue(patches, grouped=groups > 1), sums)
+    epilogue = replace(epilogue, grouped=groups > 1)
+    chain.add(OverlapAddKernel(chain.device, (patches,), geometry, groups, epilogue))
+
+
+class _Phase(NamedTuple):
+    """Every stride-th pixel along one axis. Only some taps ever land on them, and those, flipped,
+    make a convolution of stride 1: so no multiplication is spent on zeros."""
+
+    pixels: range
+    taps: range
+    slide: Slide
+
+
+def _phases_of(forward: Slide) -> list[_Phase]:
+    stride, dilation, phases = forward.stride, forward.dilation, []
+    shared = math.gcd(stride, dilation)
+    for first in range(min(stride, forward.extent)):
+        pixels, reach = range(first, forward.extent, stride), first + forward.before
+        landing = (tap for tap in range(forward.size) if (reach - tap * dilation) % stride == 0)
+        last = max(landing, default=-1)
+        taps = range(last, -1, -(stride // shared))
+        before = (last * dilation - reach) // stride
+        slide = Slide(forward.outputs, len(taps), 1, dilation // shared, before)
+        phases.append(_Phase(pixels, taps, replace(slide, after=len(pixels) - slide.outputs)))
+    return phases
+
+
+def _with_taps(filters: RightSide, taps: Sequence[range]) -> RightSide:
+    def select(walk: Walk) -> Walk:
+        groups, outputs, *_, inputs = map(range, walk.shape)
+        return walk.sliced((groups, outputs, *taps, inputs))
+
+    return filters.rearranged(select)
+
+
+def _add_untouched(chain: Chain, epilogue: Epilogue) -> None:
+    """The pixels of a data gradient that no tap reads, which keep beta times what they held."""
+    old, operation = [], "(vec)0"
+    if epilogue.addend and epilogue.beta:
+        old = [epilogue.addend]
+        operation = f"{real_literal(epilogue.beta, epilogue.dst.data_type)} * x0"
+    pixels = Operand(epilogue.dst, epilogue.dst_view or (lambda walk: walk))
+    chain.add(ElementwiseKernel(chain.device, "untouched_pixels", operation, old, pixels))

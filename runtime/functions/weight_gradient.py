@@ -1,0 +1,169 @@
+"""The kernels of a convolution's weight and bias gradients.
+
+Both are long sums over all output pixels with few results. So the pixels are cut into parts, each
+part is summed on its own, and then the parts are added in a fixed order.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from weftcl.core import configs
+from weftcl.core.addressing import Walk
+from weftcl.core.data_types import DataType
+from weftcl.core.kernels.direct import DepthwiseGradientKernel
+from weftcl.core.kernels.elementwise import ElementwiseKernel, Operand
+from weftcl.core.kernels.gemm.epilogue import Epilogue
+from weftcl.core.kernels.gemm.loaders import ColumnsLoader
+from weftcl.core.kernels.gemm.right_side import RightSide
+from weftcl.core.kernels.im2col import Im2ColKernel
+from weftcl.core.kernels.reduction import ReductionKernel
+from weftcl.core.launch import real_literal
+from weftcl.core.layer_info import ConvolutionMethod
+from weftcl.core.operation_info import ReductionOperation
+from weftcl.core.shapes import Slide, SlidingWindow, arithmetic_type
+from weftcl.core.tensor_info import TensorInfo
+from weftcl.runtime.chain import Chain
+from weftcl.runtime.functions.convolution_choice import require
+from weftcl.runtime.functions.product import add_product
+
+_METHODS = (ConvolutionMethod.IMPLICIT_GEMM, ConvolutionMethod.GEMM, ConvolutionMethod.DIRECT)
+
+
+@dataclass(frozen=True)
+class ParameterGradients:
+    """gradient = alpha * sum + beta * gradient, given the channels-last gradient `slopes`."""
+
+    chain: Chain
+    slopes: TensorInfo
+    alpha: float
+    beta: float
+
+    def add_weights(
+        self,
+        src: TensorInfo,
+        geometry: SlidingWindow,
+        gradient: Operand,
+        sums: DataType,
+        method: ConvolutionMethod,
+    ) -> None:
+        """`src` is channels-last, and `gradient` visits (group, output, taps..., input)."""
+        groups, outputs, *_, inputs = gradient.walk.shape
+        chain = self.chain
+        require(method, method in _METHODS, "another direction than the weight gradient")
+        if not self.slopes.size:
+            self._add_total(None, gradient)
+        elif method is ConvolutionMethod.DIRECT:
+            one_each = (
+                f"one input and one output in each group, but there are {inputs} and {outputs}"
+            )
+            require(method, inputs == outputs == 1, one_each)
+            parts = chain.add(
+                DepthwiseGradientKernel(chain.device, src, self.slopes, geometry, sums)
+            )
+            self._add_total(parts, gradient, (0, 2, 1))
+        else:
+            patches = _unpadded if method is ConvolutionMethod.IMPLICIT_GEMM else _unrolled
+            lhs = ColumnsLoader(*patches(chain, src, geometry, groups), groups, self.slopes)
+            self._add_total(self._add_products(lhs, outputs, sums), gradient, (0, 1, 3, 2))
+
+    def add_biases(self, gradient: TensorInfo) -> None:
+        slopes, outputs = self.slopes, self.slopes.shape[-1]
+        if not slopes.size:
+            self._add_total(None, Operand(gradient))
+            return
+        count = self._count_parts(math.sqrt(slopes.size // outputs))
+        by_part = Operand(slopes, lambda walk: _by_lines(walk, count))
+        parts = TensorInfo((count, outputs), arithmetic_type(slopes.data_type))
+        self._add_sum(by_part, parts, (1, 2))
+        self._add_total(parts, Operand(gradient), (0, 1))
+
+    def _add_products(self, lhs: ColumnsLoader, outputs: int, sums: DataType) -> TensorInfo:
+        """Each group of each part is one batch: (part, group, tap and input, output)."""
+        device, (groups, m, pixels) = self.chain.device, lhs.sizes
+        config = configs.choose(device, "weight_gradient", m=m, n=outputs)
+        wanted = config["outputs_per_unit"] * device.compute_units / (groups * m * outputs)
+        count = self._count_parts(
+            max(min(wanted, pixels / config["least_pixels"]), pixels / config["most_pixels"])
+        )
+
+        def by_group(walk: Walk) -> Walk:
+            return _by_lines(walk, count).split(3, groups).permute((0, 3, 4, 1, 2))
+
+        rhs = RightSide(self.slopes, by_group, 2, constant=False, pixel_rows=config["in_place"])
+        parts = TensorInfo((count, groups, m, outputs), arithmetic_type(sums))
+        add_product(self.chain, replace(lhs, parts=count), rhs, Epilogue(parts), sums)
+        return parts
+
+    def _count_parts(self, wanted: float) -> int:
+        """The nearest number of equal parts that the lines of the images can be cut into."""
+        lines = self.slopes.matrix_shape[0]
+        small = [count for count in range(1, math.isqrt(lines) + 1) if lines % count == 0]
+        counts = (*small, *(lines // count for count in small))
+        return min(counts, key=lambda count: max(count / wanted, wanted / count))
+
+    def _add_sum(self, terms: Operand, total: TensorInfo, axes: tuple[int, ...]) -> None:
+        """Writes the last axes of `total`, as many as are kept."""
+        rank, kept = len(total.shape), len(terms.walk.shape) - len(axes)
+        results = Operand(total, lambda walk: walk.permute(range(rank - kept, rank)))
+        self.chain.add(
+            ReductionKernel(self.chain.device, terms, results, axes, ReductionOperation.SUM)
+        )
+
+    def _add_total(
+        self, parts: TensorInfo | None, gradient: Operand, order: tuple[int, ...] = ()
+    ) -> None:
+        """`order` takes the axes of `parts` to those that `gradient` visits."""
+        data_type, sources, terms = gradient.info.data_type, [], []
+        if parts is not None:
+            total = parts
+            if parts.shape[0] > 1:
+                total = parts.like((1, *parts.shape[1:]))
+                self._add_sum(Operand(parts), total, (0,))
+            sources.append(Operand(total, lambda walk: walk.permute(order)))
+            terms.append(f"{real_literal(self.alpha, data_type)} * x0")
+        if self.beta:
+            terms.append(f"{real_literal(self.beta, data_type)} * x{len(sources)}")
+            sources.append(gradient)
+        operation = " + ".join(terms) or "(vec)0"
+        self.chain.add(
+            ElementwiseKernel(self.chain.device, "gradient", operation, sources, gradient)
+        )
+
+
+def _by_lines(image: Walk, parts: int) -> Walk:
+    """A channels-last image as (part, line, x, channel)."""
+    lines = math.prod(image.shape[:-2])
+    return Walk((lines, *image.shape[-2:]), image.strides[-3:], image.offset).split(0, parts)
+
+
+def _unpadded(
+    chain: Chain, src: TensorInfo, geometry: SlidingWindow, groups: int
+) -> tuple[TensorInfo, SlidingWindow]:
+    """The image with its convolution padding written out, so that the loader needs no guard."""
+    if not geometry.reads_padding:
+        return src, geometry
+    slides = geometry.slides
+    copies = [Slide(s.extent, 1, before=s.before, after=s.overhang(s.outputs)) for s in slides]
+    copying = SlidingWindow.of(geometry.batch, geometry.channels, copies)
+    inner = (
+        Slide(
+            (slide.outputs - 1) * slide.stride + slide.span,
+            slide.size,
+            slide.stride,
+            slide.dilation,
+        )
+        for slide in slides
+    )
+    padded = chain.add(Im2ColKernel(chain.device, src, copying, 1))
+    return padded, SlidingWindow.of(geometry.batch, geometry.channels, list(inner))
+
+
+def _unrolled(
+    chain: Chain, src: TensorInfo, geometry: SlidingWindow, groups: int
+) -> tuple[TensorInfo, SlidingWindow]:
+    """The image's patches as the pixels of another, under a 1x1 filter."""
+    if geometry.is_pointwise:
+        return src, geometry
+    patches = chain.add(Im2ColKernel(chain.device, src, geometry, groups))
+    batch, *extents, channels = patches.shape
+    return patches, SlidingWindow.of(batch, channels, [Slide(extent, 1) for extent in extents])
