@@ -30,6 +30,8 @@ class PreparedModel(BackendRep):
         self._deciding = deciding_inputs(file)
         check_supported(file, self._deciding)
         self._latest: tuple[object, Model] | None = None
+        if not self._deciding:
+            self._model({})
 
     def run(self, inputs: Inputs, **unused: Any) -> tuple[Array, ...]:
         """`inputs` by name or in order. The result can be indexed by position or by name."""

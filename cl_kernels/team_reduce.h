@@ -24,7 +24,7 @@ INLINE real team_reduce(local real *scratch, real value, const bool maximum) {
     UNROLL for (int reach = TEAM / 2; reach > 0; reach /= 2) {
         if (member < reach) {
             const real a = scratch[member], b = scratch[member + reach];
-            scratch[member] = maximum ? fmax(a, b) : a + b;
+            scratch[member] = maximum ? (b > a ? b : a) : a + b;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from numpy.polynomial import Polynomial
+
 from weftcl.core.activation_info import ActivationFunction, ActivationLayerInfo
 from weftcl.core.operation_info import ElementwiseOperation
 from weftcl.graph.graph import Graph, Node
@@ -14,6 +16,8 @@ Chain = tuple[ActivationLayerInfo, ...]
 
 # A file's constants, such as the square root of 2, are rounded to F32.
 _ROUNDING = 3e-7
+_TANH = ActivationLayerInfo(ActivationFunction.TANH)
+_GELU_CUBIC = [math.sqrt(2 / math.pi) * term for term in (0, 1, 0, 0.044715)]
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,14 @@ class _Formula:
     inner: Line = Line()
     core: ActivationLayerInfo | None = None
     outer: Line = Line()
+    is_cubic: bool = False
+    """Whether `core` is the tanh of GELU's approximation, with the cubic before it."""
 
 
 def recognize_activations(graph: Graph) -> Graph:
     """Arithmetic with one constant becomes an activation, and so does x times a gate of x."""
     formulas: dict[str, _Formula] = {}
-    exact, nodes = _feeding_steps(graph), []
+    exact, cubics, nodes = _feeding_steps(graph), _Cubics(graph), []
 
     def formula(value: str | None) -> _Formula:
         return formulas.get(value or "") or _Formula(value or "")
@@ -85,8 +91,44 @@ def recognize_activations(graph: Graph) -> Graph:
             formulas[node.output] = _extended(
                 formula(node.inputs[0]), node, *node.operator.activations
             )
+        if root := cubics.add(node):
+            formulas[node.output] = _Formula(root, core=_TANH, is_cubic=True)
         nodes.append(node)
     return graph.with_nodes(nodes)
+
+
+class _Cubics:
+    """Follows the values that are polynomials, up to the third degree, of one other value."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._constants = graph.constants
+        self._known: dict[str | None, tuple[str | None, Polynomial]] = {}
+
+    def add(self, node: Node) -> str | None:
+        """Returns x if `node` is the tanh in the approximation of GELU(x)."""
+        unknown = Polynomial([0, 1])
+        roots, terms = zip(*(self._known.get(v, (v, unknown)) for v in node.inputs), strict=True)
+        if node.operator == Activation(activations=(_TANH,)):
+            fits = terms[0].degree() == 3 and all(map(_close, terms[0].coef, _GELU_CUBIC))
+            return roots[0] if fits else None
+        match node.operator:
+            case Activation(activations=(link,)) if line := Line.of(link):
+                result = terms[0] * line.scale + line.shift
+            case Elementwise(ElementwiseOperation.ADD, activations=()) if roots[0] == roots[1]:
+                result = terms[0] + terms[1]
+            case Elementwise(ElementwiseOperation.MUL, activations=()) if roots[0] == roots[1]:
+                result = terms[0] * terms[1]
+            case Elementwise(ElementwiseOperation.POW, activations=()) if self._is_three(roots[1]):
+                result = terms[0] ** 3
+            case _:
+                return None
+        if result.degree() <= 3:
+            self._known[node.output] = roots[0], result
+        return None
+
+    def _is_three(self, value: str | None) -> bool:
+        array = self._constants.get(value or "")
+        return array is not None and array.size == 1 and array.item() == 3
 
 
 def _feeding_steps(graph: Graph) -> set[str | None]:
@@ -154,6 +196,8 @@ def _gated(factor: _Formula, gate: _Formula) -> Chain | None:
             function, u, height = ActivationFunction.SWISH, inner, 1.0
         case ActivationFunction.ERF:
             function, u, height, lift = ActivationFunction.GELU, inner.then(Line(2**0.5)), 0.5, 0.5
+        case ActivationFunction.TANH if gate.is_cubic:
+            function, u, height, lift = ActivationFunction.GELU_TANH, inner, 0.5, 0.5
         case ActivationFunction.HARD_SIGMOID:
             u = inner.then(Line(*parameters.values())).then(Line(6, -3))
             function, height = ActivationFunction.HARD_SWISH, 1.0

@@ -90,11 +90,12 @@ def _add_constants(graph: Graph, node: Node, **arrays: Array) -> list[str]:
 def _affine_of(graph: Graph, node: Node) -> _Affine | None:
     """The channels are the last axis, as they are once layouts are settled."""
     operator, info = node.operator, graph.infos[node.output]
+    if not isinstance(operator, Activation | BatchNormalization | Elementwise):
+        return None
     varying = [value for value in node.inputs if value and value not in graph.constants]
     arrays = [graph.constants[value] for value in node.inputs if value in graph.constants]
     if not (
-        isinstance(operator, Activation | BatchNormalization | Elementwise)
-        and info.data_type.is_float
+        info.data_type.is_float
         and [graph.infos[value].shape for value in varying] == [info.shape]
         and all(array.size == (1, *array.shape)[-1] for array in arrays)
     ):

@@ -1,21 +1,24 @@
-"""Folding batch normalisation, and fusing pads, residual additions and activations."""
+"""Fusing pads, scales, residual additions and activations, in a graph whose images are NHWC."""
 
 from dataclasses import replace
 
-import numpy as np
-
-from weftcl.core.data_types import DataLayout
 from weftcl.core.operation_info import ElementwiseOperation, PaddingMode
 from weftcl.graph.graph import Graph, Node
 from weftcl.graph.operators import ActivatedOperator
 from weftcl.graph.operators.copies import Pad
-from weftcl.graph.operators.elementwise import Activation, BatchNormalization, Elementwise
-from weftcl.graph.operators.filters import Convolution, DepthwiseConvolution, FullyConnected
+from weftcl.graph.operators.elementwise import Activation, Elementwise
+from weftcl.graph.operators.filters import Convolution, DepthwiseConvolution
+from weftcl.graph.passes.activations import simplified
+from weftcl.graph.passes.affine import fold_into_weights, merge_affines
 from weftcl.graph.passes.merging import merge_pairs
+
+# A chain becomes nested calls, and compilers limit their depth.
+_LONGEST_CHAIN = 32
 
 
 def fuse_layers(graph: Graph) -> Graph:
-    return merge_pairs(graph, [fuse_pad, fold_batch_norm, fuse_residual, fuse_activation])
+    rules = [fuse_pad, fold_into_weights, merge_affines, fuse_residual, fuse_activation]
+    return merge_pairs(graph, rules)
 
 
 def fuse_pad(graph: Graph, pad: Node, node: Node) -> Node | None:
@@ -29,8 +32,7 @@ def fuse_pad(graph: Graph, pad: Node, node: Node) -> Node | None:
         and not operator.conv_info.ceil_mode
     ):
         return None
-    layout = graph.infos[pad.output].data_layout
-    batch, (top, bottom), (left, right), channels = layout.to_nhwc(pad.operator.padding)
+    batch, (top, bottom), (left, right), channels = pad.operator.padding
     if any(batch) or any(channels):
         return None
     own = operator.conv_info
@@ -43,38 +45,6 @@ def fuse_pad(graph: Graph, pad: Node, node: Node) -> Node | None:
     )
     inputs = (pad.inputs[0], *node.inputs[1:])
     return replace(node, operator=replace(operator, conv_info=conv_info), inputs=inputs)
-
-
-def fold_batch_norm(graph: Graph, node: Node, norm: Node) -> Node | None:
-    """A constant scale and shift of each channel go into the weights and biases before it."""
-    operator, info = node.operator, graph.infos[node.output]
-    parameters = (*node.inputs[1:], *norm.inputs[1:])
-    channels_last = info.data_layout is DataLayout.NHWC
-    if not (
-        isinstance(norm.operator, BatchNormalization)
-        and isinstance(operator, Convolution | DepthwiseConvolution | FullyConnected)
-        and (not isinstance(operator, FullyConnected) or channels_last or len(info.shape) == 2)
-        and not operator.activations
-        and len(node.inputs) == 3
-        and all(name is None or name in graph.constants for name in parameters)
-    ):
-        return None
-    weights, *vectors = (graph.constants.get(name or "") for name in parameters)
-    assert weights is not None
-    biases, mean, var, gamma, beta = (
-        np.float64(default) if vector is None else vector.astype(np.float64)
-        for vector, default in zip(vectors, (0, 0, 1, 1, 0), strict=True)
-    )
-    scale = gamma / np.sqrt(var + norm.operator.epsilon)
-    outputs_last = isinstance(operator, DepthwiseConvolution) and channels_last
-    per_filter = scale if outputs_last else scale.reshape(-1, *[1] * (weights.ndim - 1))
-    folded = {"weights": weights * per_filter, "biases": (biases - mean) * scale + beta}
-    constants = [
-        graph.add_constant(f"{node.name}/folded_{role}", array.astype(weights.dtype))
-        for role, array in folded.items()
-    ]
-    operator = replace(operator, activations=norm.operator.activations)
-    return Node(node.name, operator, (node.inputs[0], *constants), norm.output)
 
 
 def fuse_residual(graph: Graph, node: Node, addition: Node) -> Node | None:
@@ -98,7 +68,9 @@ def fuse_residual(graph: Graph, node: Node, addition: Node) -> Node | None:
 def fuse_activation(graph: Graph, node: Node, activation: Node) -> Node | None:
     operator = node.operator
     if isinstance(activation.operator, Activation) and isinstance(operator, ActivatedOperator):
-        chain = operator.activations + activation.operator.activations
+        chain = simplified(operator.activations + activation.operator.activations)
+        if len(chain) > _LONGEST_CHAIN:
+            return None
         return replace(
             node, operator=replace(operator, activations=chain), output=activation.output
         )

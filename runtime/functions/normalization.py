@@ -156,6 +156,6 @@ class CLNormalizationLayer(Function):
         chain.add(ReductionKernel(device, Operand(wide, windows), sums, [0], squares))
         named = {"alpha": alpha, "beta": beta, "kappa": kappa}
         a, b, k = (real_literal(real_number(*item), real) for item in named.items())
-        operation = f"x0 * op_pow({k} + {a} / {size} * x1, (vec)(-{b}))"
+        operation = f"x0 * exp(-{b} * log({k} + {a} / {size} * x1))"
         sources = [Operand(src.info), sums]
         chain.add(ElementwiseKernel(device, "normalize", operation, sources, Operand(dst.info)))

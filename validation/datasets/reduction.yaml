@@ -78,3 +78,11 @@ normalization:
     values: [{}, {data: {src: [300, 310]}}]
     target: *targets
     tensor_padding: *paddings
+
+large_global_pools:
+  fixed: {op: pooling, batch: 2, height: 12..40, width: 12..40, channels: 1..40}
+  pairs:
+    kind: [max, avg]
+    layout: [nhwc, nchw]
+    dtype: [f16, f32]
+    target: *targets

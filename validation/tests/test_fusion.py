@@ -27,6 +27,7 @@ from weftcl.graph import (
 )
 from weftcl.graph.passes.dead_nodes import drop_dead_nodes
 from weftcl.graph.passes.fusion import fuse_layers
+from weftcl.graph.passes.layout import settle_layouts
 from weftcl.graph.passes.precision import set_precision
 from weftcl.validation.interpreter import interpret
 
@@ -79,9 +80,9 @@ def assert_computes(model, graph, stream, tolerance):
 def fused(stream):
     """The kinds of the nodes that fusion leaves, once they have given the right numbers."""
     model = (stream << OutputLayer()).finalize()
-    graph = drop_dead_nodes(fuse_layers(model.graph()))
+    graph = drop_dead_nodes(fuse_layers(settle_layouts(model.graph())))
     assert_computes(model, graph, stream, 1e-5)
-    return kinds(graph)
+    return [kind for kind in kinds(graph) if kind != "Permute"]
 
 
 @pytest.mark.parametrize("biased", [True, False])

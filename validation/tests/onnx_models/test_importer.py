@@ -1,0 +1,210 @@
+"""Loading ONNX models: older opsets, external data, and files that must be refused."""
+
+import contextlib
+import pickle
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+
+import weftcl
+from weftcl import ModelError
+
+VECTOR = "(float[4] x) => (float[4] y)"
+FLOOR_OF = 'nearest_mode="floor", coordinate_transformation_mode'
+
+
+@pytest.mark.parametrize(
+    ("opset", "body"),
+    [
+        (9, "y = Softmax<axis=2>(x)"),
+        (9, "y = Clip<min=-0.5>(x)"),
+        (9, "y = Slice<starts=[1], ends=[-1], axes=[3]>(x)"),
+        (9, "y = Pad<pads=[0,0,1,-1,0,0,0,2], value=1.5>(x)"),
+        (9, "a, y = Split<axis=1, split=[1,2]>(x)"),
+        (9, 'y = Upsample<mode="linear">(x, larger)'),
+        (10, "y = Resize(x, larger)"),
+        (10, "y = Resize(x, smaller)"),
+        (
+            11,
+            f'y = Resize<{FLOOR_OF}="tf_half_pixel_for_nn">(x, none, larger)',
+        ),
+        (11, "m = ReduceMean<axes=[1], keepdims=0>(x) y = Unsqueeze<axes=[-1]>(m)"),
+        (11, 'y = ConvTranspose<strides=[2,3], auto_pad="SAME_LOWER", group=3>(x, w)'),
+        (
+            11,
+            "y = AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], "
+            "ceil_mode=1, count_include_pad=1>(x)",
+        ),
+        (
+            13,
+            f'y = Resize<{FLOOR_OF}="asymmetric">(x, , smaller)',
+        ),
+    ],
+)
+def test_an_older_opset_means_what_it_does_to_onnx_runtime(opset, body, parse, launched):
+    scales = {"larger": [1, 1, 2, 1.5], "smaller": [1, 1, 1 / 3, 0.5], "none": []}
+    constants = {name: np.float32(values) for name, values in scales.items()}
+    text = f"(float[2,3,6,8] x) => (float[A,B,C,D] y) {{ {body} }}"
+    assert launched(parse(text, opset, w=(3, 2, 3, 3), **constants))
+
+
+def test_several_inputs_and_outputs_keep_their_names_types_and_open_sizes(parse):
+    text = "(float[N,3] x, int64[K] at) => (float[N,K] picked, bool[N,3] positive)"
+    model = weftcl.load(
+        parse(f"{text} {{ picked = Gather<axis=1>(x, at) positive = Less(zero, x) }}", zero=0.0),
+        dtype="f16",
+    )
+    assert [(spec.shape, spec.dtype) for spec in model.outputs.values()] == [
+        ((None, None), np.float32),
+        ((None, 3), bool),
+    ]
+    x = np.float32([[1, -2, 3], [-4, 5, -6]])
+    picked, positive = model(x, [2, -3])
+    np.testing.assert_array_equal(picked, x[:, [2, 0]], strict=True)
+    np.testing.assert_array_equal(positive, x > 0, strict=True)
+
+
+def test_a_fixed_size_holds_but_for_a_batch_that_the_outputs_follow(parse):
+    text = "(float[1,2,3] x) => (float[1,6] y) { y = Reshape(x, shape) }"
+    follows, baked = (weftcl.load(parse(text, shape=shape)) for shape in ([0, -1], [1, -1]))
+    assert follows(np.zeros((4, 2, 3), np.float32)).shape == (4, 6)
+    with pytest.raises(ModelError, match="axis 0 is fixed at 1"):
+        baked(np.zeros((4, 2, 3), np.float32))
+    with pytest.raises(ModelError, match="axis 2 is fixed at 3"):
+        follows(np.zeros((1, 2, 5), np.float32))
+
+
+def test_one_message_lists_all_that_is_unsupported_with_its_node(parse):
+    body = """[one] a = Sin(x) [two] b = custom.Magic(a) [three] c = Cast<to=8>(b)
+        [four] d = Conv(c, cube) [five] e, at = MaxPool<kernel_shape=[1]>(d)
+        [six] f = Pad<mode="noise">(e, pads) [seven] y = Reshape(f, x)"""
+    with pytest.raises(ModelError) as raised:
+        weftcl.load(
+            parse(
+                f"(float[4] x, uint16[1] z) => (float[4] y) {{ {body} }}",
+                cube=(1,) * 5,
+                pads=[0, 0],
+            )
+        )
+    assert [line.strip() for line in str(raised.value).splitlines()[1:]] == [
+        "the type UINT16 (input 'z')",
+        "Sin (node 'one')",
+        "custom.Magic (node 'two')",
+        "Cast (node 'three') with to=STRING",
+        "Conv (node 'four') over 3 spatial axes",
+        "MaxPool (node 'five') with more than 1 output",
+        "Pad (node 'six') with mode='noise'",
+        "Reshape (node 'seven') with 'x', which must follow from constants and shapes alone",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("a = Add(x, y) y = Relu(a)", "topologically sorted"),
+        ("y = Relu(missing)", "missing"),
+        ("y = Relu<slope=2>(x)", "slope"),
+        ("[product] y = MatMul(x, w)", r"MatMul \(node 'product'\).*\(4,\) and \(3, 3\)"),
+        ("y = Gather(x, far)", "outside axis 0"),
+    ],
+    ids=["cycle", "missing value", "unknown attribute", "shapes", "index"],
+)
+def test_an_inconsistent_graph_is_refused(body, message, parse):
+    with pytest.raises(ModelError, match=message):
+        weftcl.load(parse(f"{VECTOR} {{ {body} }}", w=(3, 3), far=[4]))
+
+
+def test_a_file_that_is_cut_short_or_damaged_is_refused_or_still_a_model(parse, tmp_path):
+    body = "c = Conv<strides=[1,2]>(x, w) y = Reshape(c, shape)"
+    model = parse(
+        f"(float[1,2,3,3] x) => (float[1,4] y) {{ {body} }}", w=(2, 2, 2, 2), shape=[1, -1]
+    )
+    model.opset_import.pop()
+    whole, path, rng = model.SerializeToString(), tmp_path / "m.onnx", np.random.default_rng(0)
+    for length in range(len(whole)):
+        path.write_bytes(whole[:length])
+        with pytest.raises(ModelError):
+            weftcl.load(path)
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + rng.bytes(1) + whole[at + 1 :])
+        with contextlib.suppress(ModelError):
+            weftcl.load(path)
+
+
+@pytest.mark.parametrize("name", ["m.onnx", "m.tflite", "m.pt"])
+def test_a_pickle_is_refused_under_any_name_and_never_opened(name, tmp_path):
+    class MakesFolder:
+        def __reduce__(self):
+            return (tmp_path / "opened").mkdir, ()
+
+    (tmp_path / name).write_bytes(pickle.dumps(MakesFolder()))
+    with pytest.raises(ModelError, match=re.escape(name)):
+        weftcl.load(tmp_path / name)
+    assert not (tmp_path / "opened").exists()
+
+
+@pytest.fixture
+def external(parse, tmp_path):
+    """The path of a model that adds 0, 1, 2 and 3 from the file `weights` beside it."""
+    path = tmp_path / "folder" / "m.onnx"
+    path.parent.mkdir()
+    model = parse(f"{VECTOR} {{ y = Add(x, w) }}", w=np.arange(4, dtype=np.float32))
+    onnx.save(model, path, save_as_external_data=True, location="weights", size_threshold=0)
+    return path
+
+
+def test_external_data_is_read_from_the_models_folder(external):
+    assert weftcl.load(external)(np.ones(4, np.float32)).tolist() == [1, 2, 3, 4]
+    with pytest.raises(ModelError, match="external data is not loaded"):
+        weftcl.load(onnx.load(external, load_external_data=False))
+
+
+@pytest.mark.parametrize("way", ["parent", "absolute", "link", "missing", "short"])
+def test_external_data_that_is_not_whole_in_the_models_folder_is_refused(way, external, tmp_path):
+    inside = external.with_name("weights")
+    outside = inside.rename(tmp_path / "weights")
+    if way == "link":
+        inside.symlink_to(outside)
+    if way == "short":
+        inside.write_bytes(outside.read_bytes()[:-4])
+    model = onnx.load(external, load_external_data=False)
+    location = {"parent": "../weights", "absolute": str(outside)}.get(way, "weights")
+    model.graph.initializer[0].external_data[0].value = location
+    external.write_bytes(model.SerializeToString())
+    with pytest.raises(ModelError, match="cannot be read as an ONNX model"):
+        weftcl.load(external)
+
+
+def test_no_text_of_a_model_reaches_opencl_source(parse):
+    proto = parse(
+        "(float[2,4] marker_x) => (float[2,4] marker_y) "
+        "{ marker_p = MatMul(marker_x, marker_w) marker_y = Softmax(marker_p) }",
+        marker_w=(4, 4),
+    )
+    proto.graph.name = proto.graph.node[0].name = "marker */ #error"
+    tasks = weftcl.load(proto).plan().tasks
+    assert any("marker" in task.layer for task in tasks)
+    assert not any("marker" in repr(task.kernel.launch().instance) for task in tasks)
+
+
+@pytest.mark.parametrize("limit", ["memory_bytes", "max_buffer_bytes"])
+def test_a_model_too_large_for_the_device_is_refused_before_allocating(limit, parse, monkeypatch):
+    body = "wide = ConstantOfShape(shape) y = Add(wide, x)"
+    model = weftcl.load(parse(f"(float[1] x) => (float[N] y) {{ {body} }}", shape=[2**30]))
+    limits = {"memory_bytes": 2**40, "max_buffer_bytes": 2**40, limit: 10**9}
+    monkeypatch.setattr(
+        model.scheduler, "device_info", replace(model.scheduler.device_info, **limits)
+    )
+    monkeypatch.setattr(model.scheduler, "new_buffer", pytest.fail)
+    with pytest.raises(ModelError, match=r"needs [48],\d+,\d+,\d+ bytes.* 1,000,000,000"):
+        model.plan()
+
+
+def test_importing_the_library_does_not_import_onnx():
+    code = "import sys, weftcl; sys.exit('onnx' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,111 @@
+"""ONNX's own node tests, run through `weftcl.backend`."""
+
+import functools
+import re
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+from weftcl import ModelError, backend
+
+PROMISED = frozenset(
+    re.findall(
+        r"\w+",
+        """Conv ConvTranspose Gemm MatMul MaxPool AveragePool GlobalAveragePool GlobalMaxPool
+        BatchNormalization InstanceNormalization LayerNormalization GroupNormalization LRN Softmax
+        LogSoftmax Relu LeakyRelu PRelu Clip Sigmoid HardSigmoid HardSwish Tanh Elu Gelu Softplus
+        Erf Exp Log Sqrt Reciprocal Abs Neg Floor Ceil Add Sub Mul Div Pow Min Max Sum Equal Less
+        Greater Where ReduceMean ReduceSum ReduceMax ReduceMin ReduceL2 ArgMax ArgMin Concat Split
+        Slice Pad Transpose Reshape Flatten Squeeze Unsqueeze Expand Tile Gather Resize
+        DepthToSpace SpaceToDepth Cast Identity Dropout Shape Constant ConstantOfShape Range""",
+    )
+)
+TYPES = {
+    getattr(TensorProto, name)
+    for name in ("FLOAT", "FLOAT16", "INT32", "INT64", "INT8", "UINT8", "BOOL")
+}
+SAMPLE_STEP = 16
+
+
+@functools.cache
+def all_cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return collect_testcases()
+
+
+def is_promised(case):
+    graph = case.model.graph
+    return (
+        "training" not in case.name
+        and all(node.op_type in PROMISED for node in graph.node)
+        and all(
+            value.type.tensor_type.elem_type in TYPES for value in (*graph.input, *graph.output)
+        )
+    )
+
+
+def as_arrays(values):
+    return [numpy_helper.to_array(v) if isinstance(v, TensorProto) else v for v in values]
+
+
+def outcomes(cases):
+    """The names of the cases that are refused. A wrong answer fails the test."""
+    refused, wrong = [], []
+    for case in cases:
+        try:
+            prepared = backend.prepare(case.model)
+            for inputs, outputs in case.data_sets:
+                for actual, expected in zip(
+                    prepared.run(as_arrays(inputs)), as_arrays(outputs), strict=True
+                ):
+                    np.testing.assert_allclose(actual, expected, case.rtol, case.atol, strict=True)
+        except ModelError:
+            refused.append(case.name)
+        except AssertionError as error:
+            wrong.append(f"{case.name}: {error}")
+    assert not wrong, "\n".join(wrong)
+    print(f"{len(cases) - len(refused)} of {len(cases)} pass, and {len(refused)} are refused")
+    return refused
+
+
+@pytest.mark.parametrize("step", [SAMPLE_STEP, pytest.param(1, marks=pytest.mark.exhaustive)])
+def test_at_least_95_percent_of_the_promised_operators_cases_pass(step):
+    promised = list(filter(is_promised, all_cases()))
+    assert len(promised) > 600
+    cases = promised[::step]
+    refused = outcomes(cases)
+    assert len(refused) <= 0.05 * len(cases), refused
+
+
+@pytest.mark.parametrize("step", [4 * SAMPLE_STEP, pytest.param(1, marks=pytest.mark.exhaustive)])
+def test_every_other_case_passes_or_is_refused(step):
+    assert outcomes([case for case in all_cases() if not is_promised(case)][::step])
+
+
+def test_one_node_runs_without_a_model():
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    result = backend.run_node(onnx.helper.make_node("Transpose", ["x"], ["y"]), [x])
+    np.testing.assert_array_equal(result["y"], x.T)
+
+
+def test_an_input_that_decides_a_shape_may_change_between_runs():
+    case = next(case for case in all_cases() if case.name == "test_reshape_reduced_dims")
+    prepared, x = backend.prepare(case.model), case.data_sets[0][0][0]
+    for shape in ([2, 12], [6, 4]):
+        (y,) = prepared.run({"data": x, "shape": np.array(shape)})
+        np.testing.assert_array_equal(y, x.reshape(shape), strict=True)
+    with pytest.raises(ModelError, match=r"\['data', 'shape'\], but 1 arrays"):
+        prepared.run([x])
+
+
+def test_the_backend_says_what_it_can_run():
+    models = {case.name: case.model for case in all_cases()}
+    assert backend.supports_device("CPU")
+    assert not backend.supports_device("TPU")
+    assert backend.is_compatible(models["test_relu"])
+    assert not backend.is_compatible(models["test_lstm_defaults"])
