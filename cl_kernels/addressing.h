@@ -47,3 +47,13 @@ INLINE index_t walk_to(Walk walk, uint i) {
 INLINE int walk_step(Walk walk) {
     return walk.s1;
 }
+
+// Asks a CPU for the cache lines of `bytes` from p, which may lie outside any buffer. OpenCL's own
+// prefetch does nothing on PoCL.
+INLINE void prefetch_span(const global void *p, const int bytes) {
+#if defined(__x86_64__) || defined(__aarch64__)
+    UNROLL for (int line = 0; line < bytes; line += 64) {
+        __builtin_prefetch((const void *)((size_t)p + line), 0, 2);
+    }
+#endif
+}

@@ -1,4 +1,6 @@
-// What every kernel uses. Define: WIDE_INDICES, 1 where 64-bit index arithmetic is the faster.
+// What every kernel uses. Defines:
+//   WIDE_INDICES     1 where 64-bit index arithmetic is the faster
+//   HOST_POINTERS    1 where a buffer may be a caller's array, aligned only to its elements
 
 #ifdef cl_khr_fp64
 #  pragma OPENCL EXTENSION cl_khr_fp64 : enable

@@ -16,7 +16,7 @@
 //   K_UNROLL       the values of k in one pass of the inner loop
 //   VECTOR_LHS     1 to load the left side by vectors, 0 to broadcast it from memory
 //   STREAMS_RHS    1 to prefetch the next panel, if the right side is too large for the cache
-//   STREAMS_DST    likewise for a tile's part of the output and the addend
+//   STREAMS_DST    1 to prefetch a tile's part of the output and the addend
 //   SCALAR_FMA     1 for one fma a lane, which suits Bifrost's scalar units
 
 #include "gemm_epilogue.h"
@@ -110,17 +110,14 @@ INLINE void add_run(Tile *tile, const LeftRun left[TILE_M], INPUT(T) right, cons
 INLINE void add_block(Tile *tile, LHS_PARAMS, INPUT(T) right, int k_block) {
     LeftRun left[TILE_M];
 #if LHS_LOADER == LHS_IMAGE && LHS_RUN < 16 && DILATION_X == 1 && K_BLOCKS == 1
-    // With few channels, finding each tap costs as much as multiplying it. Away from the edges,
-    // a whole line of the filter is one run.
-    bool inside = IMAGE.s1 == LHS_RUN;
-    UNROLL for (int i = 0; i < TILE_M; i++) {
-        inside &= lhs_tap(tile->rows[i], 0) != IN_PADDING;
-        inside &= lhs_tap(tile->rows[i], LHS_TAPS - 1) != IN_PADDING;
-    }
-    if (inside) {
+    // With few channels, finding each tap costs as much as multiplying it. Away from the edges, a
+    // whole line of the filter is one run, and the tile's rows are a fixed step apart.
+    const Row first = tile->rows[0], last = tile->rows[TILE_M - 1];
+    if (IMAGE.s1 == LHS_RUN && TILE_M <= OUT_X && last.x - first.x == (TILE_M - 1) * STRIDE_X &&
+        lhs_tap(first, 0) != IN_PADDING && lhs_tap(last, LHS_TAPS - 1) != IN_PADDING) {
         UNROLL_BY(1) for (int tap = 0; tap < LHS_TAPS; tap += FILTER_X) {
             UNROLL for (int i = 0; i < TILE_M; i++) {
-                left[i] = lhs + lhs_tap_inside(tile->rows[i], tap);
+                left[i] = lhs + lhs_tap_inside(first, tap) + i * STRIDE_X * LHS_RUN;
             }
             add_run(tile, left, right + rhs_row((index_t)tap * LHS_RUN), FILTER_X * LHS_RUN);
         }

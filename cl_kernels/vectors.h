@@ -119,11 +119,13 @@ typedef VEC_BITS(T) Stored;
 
 // A whole vector. `aligned` promises that p lies on a vector's boundary, without which some GPU
 // compilers move one lane at a time.
-#define LOAD_BITS(type, p, aligned) ((aligned) ? *(const global VEC_BITS(type) *)(p) : VLOAD(p))
+#define ON_BOUNDARY(aligned) (!HOST_POINTERS && (aligned))
+#define LOAD_BITS(type, p, aligned)                                                                \
+    (ON_BOUNDARY(aligned) ? *(const global VEC_BITS(type) *)(p) : VLOAD(p))
 #define LOAD(type, p, aligned) DECODE(type, LOAD_BITS(type, p, aligned))
 #define STORE(type, v, p, aligned)                                                                 \
-    ((aligned) ? (void)(*(global VEC_BITS(type) *)(p) = ENCODE(type, v))                           \
-               : (void)VSTORE(ENCODE(type, v), p))
+    (ON_BOUNDARY(aligned) ? (void)(*(global VEC_BITS(type) *)(p) = ENCODE(type, v))                \
+                          : (void)VSTORE(ENCODE(type, v), p))
 
 // f(lane, p, step, last) for each lane, as a comma-separated list.
 #define LANES_1(f, i, p, step, last) f(i, p, step, last)

@@ -84,7 +84,11 @@ class Kernel(ABC):
     def launch(self, window: Window | None = None) -> Launch:
         """The launch that computes `window`, by default the whole of this kernel's."""
         window = window or self.window
-        defines = {"WIDE_INDICES": self._launch_config["wide_indices"], **self.defines()}
+        defines = {
+            "WIDE_INDICES": self._launch_config["wide_indices"],
+            "HOST_POINTERS": configs.choose(self.device, "transfer")["host_pointers"],
+            **self.defines(),
+        }
         arguments = self.arguments()
         if self.bakes_window:
             defines["WINDOW"] = window.encode()

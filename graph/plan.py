@@ -1,11 +1,13 @@
 """A network made ready to run: compiled, allocated and bound, for one set of input shapes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from weftcl.core.data_types import Array
 from weftcl.core.errors import ModelError
+from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.graph import Graph
 from weftcl.graph.lowering import Lowered
 from weftcl.graph.memory_planner import Lifetime, plan_buffers
@@ -83,7 +85,14 @@ class Plan:
 
     @cached_property
     def _link(self) -> HostLink:
-        return HostLink(self.scheduler, self.inputs, self.outputs)
+        uses = defaultdict(list)
+        for task, command in zip(self.tasks, self.commands, strict=True):
+            for index, argument in enumerate(task.kernel.arguments()):
+                if isinstance(argument, TensorInfo):
+                    uses[task.chain.tensor_of(argument).memory].append((command.kernel, index))
+        # An output that no kernel writes is a constant, which has to be copied.
+        own = {task.output.memory for task in self.tasks} | {t.memory for t in self.inputs.values()}
+        return HostLink(self.scheduler, self.inputs, self.outputs, {m: uses[m] for m in own})
 
     def _lifetimes(self, keep_values: bool) -> dict[Memory, Lifetime]:
         end = len(self.tasks)

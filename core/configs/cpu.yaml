@@ -7,6 +7,9 @@ launch:
 elementwise:
   - {vector: 8, chunk: 16384}
 
+transfer:
+  - host_pointers: true
+
 peak:
   - {items_per_unit: 8, rounds: 131072}
 
@@ -82,7 +85,7 @@ fusion:
 
 fused_band:
   - {when: {vector_width: 4}, vector: 4}
-  - {when: {vector_width: 16}, vector: 16, sums: 24, vectors: [4, 3, 2]}
+  - {when: {vector_width: 16}, vector: 16, sums: 24, vectors: [4, 2]}
 
 depthwise:
   - {vector: 8, height: 1, width: 7, block_tiles: 16, block_vectors: 128}

@@ -10,6 +10,9 @@ elementwise: # facts: type
   - {when: {type: F16}, vector: 8, chunk: 8}
   - {when: {type: [QASYMM8, QASYMM8_SIGNED]}, vector: 16, chunk: 16}
 
+transfer:
+  - host_pointers: false # where memory is shared, kernels work on the caller's arrays in place
+
 peak:
   - items_per_unit: 4096
     rounds: 1024
@@ -146,7 +149,7 @@ fusion:
 fused_band:
   - vector: 8
     sums: 12 # vectors of a register tile
-    vectors: [2, 3] # widths of the tile on offer; the first that wastes the fewest columns is taken
+    vectors: [2, 1] # widths of the tile on offer; the first that wastes the fewest columns is taken
     strip: 7 # the most pixels filtered at a time
     cache_bytes: 196608 # what the lines of one step may take
     tasks_per_unit: 1 # each band expands the lines that it shares with the next again

@@ -43,12 +43,12 @@ class Epilogue:
         return replace(self, addend=addend, dst_view=view)
 
     @property
-    def _used_addend(self) -> Operand | None:
+    def used_addend(self) -> Operand | None:
         return None if self.beta == 0 else self.addend
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        addend = self._used_addend
+        addend = self.used_addend
         return tuple(filter(None, (self.scales, self.bias, addend.info if addend else None)))
 
     @property
@@ -72,7 +72,7 @@ class Epilogue:
                 defines[f"{name}_ALIGNED"] = groups_aligned and vector.offset % width == 0
         if self.dst_view is not None:
             defines["DST_ROWS"] = _rows_of(self.dst_view(Walk.of(self.dst)))
-        if addend := self._used_addend:
+        if addend := self.used_addend:
             walk = addend.walk
             defines |= {
                 "BETA": real_literal(self.beta, data_type),

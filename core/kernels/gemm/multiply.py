@@ -1,6 +1,8 @@
 """The kernels that multiply: any loader, by panels, into an epilogue."""
 
+import math
 from dataclasses import dataclass
+from typing import cast
 
 from weftcl.core.activation_info import activation_chain
 from weftcl.core.data_types import DataType
@@ -81,7 +83,8 @@ class RegisterGEMMKernel(GEMMKernel):
     def __init__(
         self, device: DeviceInfo, operands: Operands, tile: RegisterTile, zeros: TensorInfo | None
     ) -> None:
-        self.tile, self._block = tile, tile.block(operands.product, device)
+        self.tile, self._k_blocks = tile, tile.k_blocks(operands.product)
+        self._block = tile.block(operands.product, device, self._k_blocks)
         super().__init__(device, operands, tile, self._block, () if zeros is None else (zeros,))
         self.tile_label = f"{tile.rows}x{tile.columns}"
         if tile.pad_rows and not operands.epilogue.grouped:
@@ -90,7 +93,12 @@ class RegisterGEMMKernel(GEMMKernel):
                 self.spill = whole_last_vector
 
     def defines(self) -> dict[str, Define]:
-        return super().defines() | {
+        defines, k = super().defines(), self.operands.product.k
+        return defines | {
+            "K_BLOCKS": self._k_blocks,
+            "SEGMENT": math.gcd(k // self._k_blocks, k // cast(int, defines["LHS_TAPS"])),
+            "STREAMS_RHS": 0 < self.tile.block_bytes < self.operands.rhs.info.total_bytes,
+            "STREAMS_DST": self.tile.block_bytes > 0 and bool(self.operands.epilogue.used_addend),
             "TILE_M": self.tile.rows,
             "TILE_VECS": self.tile.vectors,
             "BLOCK_M": self._block[0],

@@ -60,6 +60,7 @@ class RegisterTile:
     pack_rhs: bool
     pad_rows: bool
     block_bytes: int
+    block_depth: int
     tasks_per_unit: int
 
     @property
@@ -69,22 +70,30 @@ class RegisterTile:
     def panel_width(self, n: int) -> int:
         return self.columns * self.right_multiplier
 
-    def block(self, product: Product, device: DeviceInfo) -> tuple[int, int]:
+    def k_blocks(self, product: Product) -> int:
+        """The fewest equal parts of K that are short enough, if K has such a divisor."""
+        k, longest = product.k, self.block_depth
+        if not self.block_bytes or k <= longest or product.m <= self.rows:
+            return 1
+        return k // next((n for n in range(longest, longest // 4, -1) if k % n == 0), k)
+
+    def block(self, product: Product, device: DeviceInfo, k_blocks: int) -> tuple[int, int]:
         """The rows and columns of one work-item: few enough rows to stay in cache, and enough
         equal blocks to keep every compute unit busy to the end."""
         if not self.block_bytes:
             return self.rows, self.columns
         row_tiles, column_tiles = ceil_div(product.m, self.rows), ceil_div(product.n, self.columns)
-        tile_bytes = self.rows * product.k * product.data_type.itemsize
+        itemsize = product.data_type.itemsize
+        tile_bytes = self.rows * product.k // k_blocks * itemsize
         row_blocks = max(1, ceil_div(row_tiles, max(1, self.block_bytes // tile_bytes)))
         wanted = ceil_div(self.tasks_per_unit * device.compute_units, max(1, product.batches))
         if product.m > product.n:  # Cut the longer side: each block reads all of the other.
             row_blocks = min(row_tiles, round_up(row_blocks, wanted))
-        column_blocks = max(1, min(column_tiles, ceil_div(wanted, row_blocks)))
-        return (
-            max(1, ceil_div(row_tiles, row_blocks)) * self.rows,
-            max(1, column_tiles // column_blocks) * self.columns,
-        )
+        rows = max(1, ceil_div(row_tiles, row_blocks)) * self.rows
+        tiles = column_tiles // max(1, min(column_tiles, ceil_div(wanted, row_blocks)))
+        if k_blocks > 1:  # The block's partial sums share the cache.
+            tiles = min(tiles, self.block_bytes // (2 * rows * self.columns * itemsize))
+        return rows, max(1, tiles) * self.columns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,8 +131,15 @@ class GroupTile:
         while tile.group_size > group_limit or tile.local_bytes(sums) > local_limit:
             if tile.slices > 1:
                 tile = replace(tile, slices=tile.slices // 2, depth=tile.depth // 2)
+            elif (tile.rows, tile.columns) == (1, tile.vector):
+                if tile.depth == tile.vector:
+                    raise ConfigurationError(
+                        f"variant TILED needs {tile.local_bytes(sums)} bytes of local memory, "
+                        f"but the device has {local_limit}: use the variant NATIVE"
+                    )
+                tile = replace(tile, depth=tile.depth // 2)
             elif tile.rows >= tile.columns or tile.columns == tile.vector:
-                rows = max(1, tile.rows // 2)
+                rows = tile.rows // 2
                 tile = replace(tile, rows=rows, item_rows=min(tile.item_rows, rows))
             else:
                 columns = tile.columns // 2
