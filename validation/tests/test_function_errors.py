@@ -73,7 +73,7 @@ MISTAKES = [
     (CLConvolutionLayer, {"dst": info(1, 6, 8, 6, layout="nchw")}, "dst is.*NCHW.*result is.*NHWC"),
     (CLConvolutionLayer, {"conv_info": (1, 1)}, "conv_info.*must be a PadStrideInfo"),
     (CLConvolutionLayer, {"dilation": 0}, "dilation is 0.*at least 1"),
-    (CLConvolutionLayer, {"method": "direct"}, "DIRECT does not apply.*depthwise"),
+    (CLConvolutionLayer, {"method": "fastest"}, "method is 'fastest'.*GEMM"),
     (CLConvolutionLayer, {"method": "gemm", "workspace_limit": 8}, "workspace_limit is 8"),
     (CLConvolutionLayer, {"act_info": "relu"}, "act_info.*must be a.* ActivationLayerInfo"),
     (CLConvolutionLayer, {"weights": np.ones((6, 3, 3, 4))}, "must be a CLTensor.*from_numpy"),

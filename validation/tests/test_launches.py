@@ -18,40 +18,48 @@ GROUP_CASES = [
 ]
 
 
-def bits_after(windows, kernel, chain, initial):
+def assert_halves_make_the_whole(kernel, chain, case):
     output, scheduler = chain.tensor_of(kernel.output), chain.scheduler
-    cl.enqueue_copy(scheduler.queue, output.buffer, initial)
-    commands = [scheduler.bind(kernel.launch(window), chain) for window in windows]
-    scheduler.enqueue(commands)
-    return guard.snapshot(output)
+    initial, (first, second) = guard.snapshot(output), kernel.window.split()
+
+    def bits_after(*windows):
+        cl.enqueue_copy(scheduler.queue, output.buffer, initial)
+        commands = [scheduler.bind(kernel.launch(window), chain) for window in windows]
+        scheduler.enqueue(commands)
+        return guard.snapshot(output)
+
+    alone, both = [bits_after(first), bits_after(second)], bits_after(second, first)
+    whole = bits_after(kernel.window)  # Last, as the next kernel reads it.
+    assert np.array_equal(both, whole), f"{kernel.name} of {case}"
+    assert not all(np.array_equal(half, whole) for half in alone), f"{kernel.name} of {case}"
 
 
 def test_every_kernel_gives_the_same_bits_as_two_half_windows(scheduler):
     seen, split = set(), set()
+
+    def kind(kernel):
+        return kernel.entry, kernel.team is None
+
+    def is_new(kernel):
+        return kind(kernel) not in split and kernel.window.steps > 1
+
     for case in load_cases("quick", ["/quick"]):
         if case["refused"] or any(n not in scheduler.device_info.capabilities for n in case.needs):
             continue
-        function = start_trial(case, scheduler).functions[0]
-        chain = function.chain
-        kernels = [step.kernel for step in chain.steps]
-        initial = [guard.snapshot(chain.tensor_of(kernel.output)) for kernel in kernels]
-        for kernel, bits in zip(kernels, initial, strict=True):
-            kind = (kernel.entry, kernel.name, kernel.team is None)
-            seen.add(kernel.entry)
-            if kind in split or kernel.window.steps < 2:
-                continue
-            split.add(kind)
-            function.run()
-            first, second = kernel.window.split()
-            whole, both, *alone = (
-                bits_after(windows, kernel, chain, bits)
-                for windows in ([kernel.window], [second, first], [first], [second])
-            )
-            assert np.array_equal(both, whole), f"{kernel.name} of {case}"
-            assert not all(np.array_equal(half, whole) for half in alone), (
-                f"{kernel.name} of {case}"
-            )
-    assert {entry for entry, *_ in split} == seen
+        chain = start_trial(case, scheduler).functions[0].chain
+        kernels = [step.kernel for step in chain.steps if step.kernel.window.steps]
+        seen.update(kernel.entry for kernel in kernels)
+        if not any(map(is_new, kernels)):
+            continue
+        scheduler.build(kernels)
+        for kernel in kernels:
+            if is_new(kernel):
+                assert_halves_make_the_whole(kernel, chain, case)
+                split.add(kind(kernel))
+            else:
+                scheduler.enqueue([scheduler.bind(kernel.launch(), chain)])
+        scheduler.sync()
+    assert {entry for entry, _ in split} == seen
 
 
 def largest_group_of_a_passing_run(settings, scheduler):
