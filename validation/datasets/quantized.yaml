@@ -17,7 +17,7 @@ quick_layers:
     - {layer: depthwise, target: bifrost, <<: *window, dtype: qasymm8_signed, result: s32}
     - {layer: pooling, <<: *window, kind: avg}
     - {layer: addition, a: [3, 19], b: [19], gain: 2}
-    - {layer: activation, shape: [5, 21], act: hard_swish, result: qasymm8_signed}
+    - {layer: activation, shape: [5, 21], act: hard_swish, result: qasymm8_signed, target: generic}
     - {layer: softmax, shape: [3, 37], zeros: [110, 0, 0]}
 
 products:

@@ -57,7 +57,7 @@ def test_depthwise_that_assumes_equal_pads(override_defines, first_failure):
 
 
 def test_a_beta_of_0_that_reads_c(monkeypatch, first_failure):
-    monkeypatch.setattr(epilogue.Epilogue, "_used_addend", property(lambda self: self.addend))
+    monkeypatch.setattr(epilogue.Epilogue, "used_addend", property(lambda self: self.addend))
     assert "is nan" in first_failure("gemm/quick")
 
 
