@@ -15,11 +15,9 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
     writer = _Writer(graph)
     for node in graph.nodes:
         writer.add(node)
-    (image,), (logits,) = graph.inputs, graph.outputs.values()
-    _, height, width, channels = graph.infos[image].shape
     ends = {
-        image: ["batch", channels, height, width],
-        writer.values[logits]: ["batch", graph.infos[logits].shape[1]],
+        writer.values[name]: ["batch", graph.infos[name].shape[-1], *graph.infos[name].shape[1:-1]]
+        for name in (*graph.inputs, *graph.outputs.values())
     }
     infos = [helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, s) for n, s in ends.items()]
     body = helper.make_graph(writer.nodes, graph.name, infos[:1], infos[1:], writer.constants)

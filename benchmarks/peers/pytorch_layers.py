@@ -23,7 +23,9 @@ def contenders(
     geometry = [layer.stride] * 2, [layer.filter // 2] * 2, [1, 1], False, [0, 0], layer.groups
     wanted = [direction == "data", direction == "weights", False]
 
-    def contender(layout: torch.memory_format) -> tuple[Callable[[], object], Callable[[], np.ndarray]]:
+    def contender(
+        layout: torch.memory_format,
+    ) -> tuple[Callable[[], object], Callable[[], np.ndarray]]:
         src, weights, dst = (tensor.contiguous(memory_format=layout) for tensor in tensors)
 
         def call() -> torch.Tensor:

@@ -20,7 +20,11 @@ im2col:
   - {vector: 8, pixels: 256, channels: 65536}
 
 convolution:
-  - when: {type: F32, taps: [9, 25], channels: {min: 32}, outputs: {min: 32}, pixels: {min: 36}}
+  - {when: {direction: data, stride: 2, channels: {min: 9}}, method: IMPLICIT_GEMM}
+  # With many cores and few channels, Winograd's further launches cost more than it saves.
+  - when: {type: F32, taps: [9, 25], stride: 1, channels: {min: 64}, outputs: {min: 64}, pixels: {min: 36}, flops_per_unit: {min: 20000000}}
+    method: WINOGRAD
+  - when: {type: F32, taps: [9, 25], stride: 1, channels: {min: 256}, outputs: {min: 256}, pixels: {min: 36}}
     method: WINOGRAD
 
 winograd_transform:
@@ -40,6 +44,12 @@ direct:
 
 weight_gradient:
   - {outputs_per_unit: 2048, least_pixels: 64, most_pixels: 512}
+  # Rows this far apart crowd into a few sets of the cache.
+  - {when: {n: {min: 2048}}, in_place: false}
+
+sum_parts:
+  - {vector: 16, rows: 16, most_parts: 4096}
+  - {when: {results: {max: 16384}}, rows: 4}
 
 depthwise_gradient:
   - {vector: 16, pixels: 112, unroll: 1}
@@ -80,7 +90,7 @@ gemm_lowp:
     vector: 16
 
 fusion:
-  - bands: true
+  - {fuse: false, bands: true}
   - {when: {kind: [separable, inverted_residual], type: F32, taps: {max: 25}, pixels_per_unit: {min: 300}}, fuse: true}
 
 fused_band:
@@ -115,7 +125,9 @@ gather:
   - {when: {inner: 1}, vector: 1}
 
 overlap_add:
-  - {vector: 8, channels: 64, pixels: 128}
+  - {vector: 8, channels: 256, pixels: 128}
+  - {when: {vector_width: 16, columns: {min: 16}}, vector: 16}
+  - {when: {columns: {max: 4}}, vector: 4}
 
 sort:
   - {block: 4096, team: 1, chunk: 1024}

@@ -27,14 +27,14 @@ im2col:
     channels: 4 # NHWC: of each tap, a work-item
 
 # Facts: direction (forward, data or weights), type, layout, taps, stride, groups, channels and
-# outputs (of one group), and of the forward output its pixels and its shorter side.
+# outputs (of one group), flops, flops_per_unit, and the forward output's pixels and shorter side.
 convolution:
   - method: IMPLICIT_GEMM # if it applies and fits the workspace, or else the first fallback that does
     fallbacks: [IMPLICIT_GEMM, GEMM]
   - {when: {layout: NCHW, direction: forward}, method: GEMM}
-  - {when: {channels: 1, outputs: 1}, method: DIRECT}
-  - {when: {direction: data, stride: {min: 3}}, method: GEMM}
+  - {when: {direction: data, stride: {min: 2}}, method: GEMM}
   - {when: {direction: data, channels: {max: 8}, outputs: {min: 8}}, method: GEMM}
+  - {when: {channels: 1, outputs: 1}, method: DIRECT}
 
 winograd: # facts: pixels, side
   - tile: 2 # output pixels along each axis: 2 or 4
@@ -62,15 +62,22 @@ direct: # facts: columns, width
     width: 4 # pixels of a tile
     block_tiles: 1 # a work-item
 
-weight_gradient: # facts: m (taps times inputs), n (outputs)
+weight_gradient: # facts: n (outputs), flops
   - outputs_per_unit: 32768 # the pixels are cut into parts until the products have this many
     least_pixels: 128 # of a part
     most_pixels: 8192
     in_place: true # read the output's gradient where it lies, or else pack it
+  - {when: {flops: {min: 5000000000}}, outputs_per_unit: 65536}
+
+sum_parts: # facts: results
+  - vector: 1
+    rows: 1 # a work-item
+    most_parts: 16 # if there are more, a reduction adds them first
+  - {when: {results: {min: 200000}}, rows: 8}
 
 depthwise_gradient: # facts: columns
   - vector: 4
-    pixels: 56 # of a part, rounded up to whole lines
+    pixels: 28 # of a part, rounded up to whole lines
     unroll: 7
 
 # Facts of the gemm sections: batches, m, n, k, ragged_k (no multiple of 8), type, sums, loader, constant_b.
@@ -145,6 +152,13 @@ gemm_lowp: # also: tensor_cores, dp4a
 fusion:
   - fuse: false # whether a graph runs the block as one kernel
     bands: false # fused_band, or else fused_block
+  # A small block costs less than the launches that it saves, and a thin one saves traffic.
+  - {when: {taps: {max: 49}, flops_per_unit: {max: 1500000}}, fuse: true}
+  - {when: {taps: {max: 25}, k: {max: 192}, n: {max: 64}}, fuse: true}
+  # But every tile expands its rim again, and every part of a head averages again.
+  - {when: {kind: inverted_residual, tensor_cores: false, k: {min: 385}}, fuse: false}
+  - {when: {kind: inverted_residual, tensor_cores: false, k: {min: 145}, flops_per_unit: {min: 1500000}}, fuse: false}
+  - {when: {kind: head, pixels_per_unit: {min: 0.1}}, fuse: false}
 
 fused_band:
   - vector: 8
@@ -160,8 +174,8 @@ fused_block:
     rank: 0 # take not the best estimate, but the one this many places behind it
     # The tile with the least estimated time is taken. A compute unit spends these cycles on each
     # group, multiply-add, weight loaded, depthwise tap, input loaded and sum finished.
-    cycles: {group: 300, product: 0.011, weight: 0.03, tap: 0.015, input: 0.05, sum: 0.05}
-    stall: 1.0 # the time that a lone group waits, as a share of that
+    cycles: {group: 270, product: 0.0025, weight: 0.013, tap: 0.0014, input: 0.04, sum: 0.096}
+    stall: 3.0 # the time that a lone group waits, as a share of that
     resident: 4 # the most groups that share a compute unit
 
 # As above, with a grid of warps_m x warps_n warps and `stages` buffers of 64 values of k. A warp

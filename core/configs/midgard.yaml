@@ -15,6 +15,9 @@ gemm:
 gemm_registers:
   - pad_rows: true
 
+fusion:
+  - fuse: false
+
 depthwise:
   - {halo: true, pad_rows: true, height: 1, width: 4}
 

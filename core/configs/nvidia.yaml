@@ -2,7 +2,8 @@
 based_on: generic
 
 convolution:
-  - when: {type: F32, taps: [9, 25], channels: {min: 32}, outputs: {min: 32}, pixels: {min: 1024}}
+  # Winograd has to save more than its two further launches cost.
+  - when: {type: F32, taps: [9, 25], stride: 1, channels: {min: 64}, outputs: {min: 64}, flops_per_unit: {min: 8000000}}
     method: WINOGRAD
 
 gemm:
@@ -12,10 +13,9 @@ depthwise:
   - {when: {filter: 3, outputs_per_unit: {min: 8192}}, height: 7}
   - {when: {stride: 2, type: [F32, F64]}, height: 2}
 
-fusion:
-  - {when: {flops_per_unit: {max: 1500000}}, fuse: true}
-  - {when: {kind: inverted_residual, k: {min: 577}}, fuse: false}
-  - {when: {kind: head, pixels_per_unit: {min: 0.04}}, fuse: false}
-
 fused_block:
-  - {when: {tensor_cores: true}, cycles: {group: 300, product: 0.001, weight: 0.04, tap: 0.02, input: 0.05, sum: 0.07}}
+  - {when: {tensor_cores: false, pixels_per_unit: {min: 256}}, work_group: 128}
+  - when: {tensor_cores: true}
+    cycles: {group: 175, product: 0.0008, weight: 0.016, tap: 0.0075, input: 0.06, sum: 0.08}
+    stall: 2.0
+    resident: 3

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from weftcl.core.arguments import Size2D
+from weftcl.core.arguments import Size
 from weftcl.core.layer_info import UNIT_STRIDE, PadStrideInfo
 from weftcl.graph.operators import ActivatedOperator, NewFunction
 from weftcl.runtime import (
@@ -18,7 +18,7 @@ from weftcl.runtime.functions.convolution import CLRoundingConvolution
 @dataclass(frozen=True)
 class Convolution(ActivatedOperator):
     conv_info: PadStrideInfo = UNIT_STRIDE
-    dilation: Size2D = 1
+    dilation: Size = 1
     groups: int = 1
     converts_src: bool = False
 
@@ -47,7 +47,7 @@ class Convolution(ActivatedOperator):
 @dataclass(frozen=True)
 class DepthwiseConvolution(ActivatedOperator):
     conv_info: PadStrideInfo = UNIT_STRIDE
-    dilation: Size2D = 1
+    dilation: Size = 1
     multiplier: int = 1
 
     def lower(
@@ -73,7 +73,7 @@ class DepthwiseConvolution(ActivatedOperator):
 @dataclass(frozen=True)
 class Deconvolution(ActivatedOperator):
     conv_info: PadStrideInfo = UNIT_STRIDE
-    dilation: Size2D = 1
+    dilation: Size = 1
     groups: int = 1
     output_padding: tuple[int, int] = (0, 0)
 

@@ -1,0 +1,65 @@
+"""`python -m benchmarks cpu|gpu|imported`: weftcl and its peers, checked and timed in one run."""
+
+import importlib
+import importlib.metadata
+import statistics
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from benchmarks import figures
+from weftcl.runtime import CLScheduler
+from weftcl.runtime.profiler import Roofline
+
+_PEERS = {"cpu": ("onnxruntime", "openvino", "numpy"), "gpu": ("torch", "nvidia-cudnn-cu13")}
+
+
+@click.command()
+@click.argument("suite", type=click.Choice(["cpu", "gpu", "imported"]))
+@click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--only", default="", help="Only the contests whose name holds this text.")
+@click.option("--rounds", default=7, show_default=True, help="The turns that each contender gets.")
+@click.option(
+    "--docs",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder whose performance.md and chart to rewrite.",
+)
+def main(suite: str, files: tuple[Path], only: str, rounds: int, docs: Path | None) -> None:
+    """The suite `imported` times the ONNX FILES on the CPU."""
+    module = importlib.import_module(f"benchmarks.{'gpu' if suite == 'gpu' else 'cpu'}")
+    contests = module.file_contests(files) if suite == "imported" else module.CONTESTS
+    # A GPU's peers leave no threads spinning, and a rest would let its clocks drop.
+    pace = {"rest": 0, "seconds": 0.05} if suite == "gpu" else {}
+    outcomes = []
+    for contest in (contest for contest in contests if only in contest.name):
+        outcomes.append(outcome := contest.hold(rounds=rounds, **pace))
+        times = ", ".join(f"{name} {time * 1e3:.4g} ms" for name, time in outcome.seconds.items())
+        click.echo(f"{contest.name}: {times}; ratio {outcome.ratio:.2f}", err=True)
+    if not outcomes:
+        raise click.UsageError("there is nothing to time")
+
+    scheduler = CLScheduler(module.DEVICE)
+    text = f"{_setting(scheduler, _PEERS[module.DEVICE])}\n\n{figures.table(outcomes)}"
+    if suite == "imported":
+        text += f"\n\nGeometric mean: {statistics.geometric_mean(o.ratio for o in outcomes):.2f}."
+    click.echo(text)
+    if docs:
+        figures.draw(outcomes, scheduler.device_info.name, docs / f"{suite}.svg")
+        figures.replace_section(docs / "performance.md", suite, text)
+
+
+def _setting(scheduler: CLScheduler, peers: tuple[str, ...]) -> str:
+    device, roofline = scheduler.device, Roofline.measure(scheduler)
+    versions = [f"OpenCL driver {device.driver_version}"]
+    for package in peers:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions.append(f"{package} {importlib.metadata.version(package)}")
+    return (
+        f"{scheduler.device_info.name}, {device.max_compute_units} compute units, with a measured "
+        f"F32 multiply-add peak of {roofline.flops / 1e9:,.0f} GFLOP/s; {', '.join(versions)}."
+    )
+
+
+if __name__ == "__main__":
+    main()
