@@ -46,7 +46,7 @@ INLINE void compute_tile(INPUT(T) src, INPUT(T) weights, EPILOGUE_PARAMS, int gr
                     AS_FACTOR(T, LOAD_BITS(T, weights + row + n, WEIGHTS_ALIGNED));
                 UNROLL for (int i = 0; i < TILE_X; i++) {
                     const int x = x0 * STRIDE_X + (i * STRIDE_X + fx * DILATION_X - PAD_X);
-                    sums[i] += input_at(pixels + c, x, n) * weight;
+                    sums[i] = multiply_add(input_at(pixels + c, x, n), weight, sums[i]);
                 }
             }
         }

@@ -1,7 +1,7 @@
 // What the depthwise kernels do with finished sums: dst = ACTIVATION((sums + bias) * scales).
 //
-// Defines: T, WEIGHTS_T and DST_T, the stored types; ZERO, the input's zero point; DST, the output's
-// Planes; BIAS_OFFSET and SCALES_OFFSET, each present if there is such a vector; ALIGNED;
+// Defines: T, WEIGHTS_T and DST_T, the stored types; ZERO, the input's zero point; DST, the
+// output's Planes; BIAS_OFFSET and SCALES_OFFSET, each present if there is such a vector; ALIGNED;
 // STORED_COLUMNS, the output's last extent, or more if it has padding for a whole last vector.
 
 #include "activations.h"

@@ -26,8 +26,8 @@ INLINE sum_vec filter_at(INPUT(T) src, INPUT(WEIGHTS_T) weights, Corner at, int 
             if (!has_row(y) || !(HALO || has_column(x)))
                 continue;
             INPUT(WEIGHTS_T) tap = weights + row_in_plane(WEIGHTS, fy, fx) + c;
-            sums += AS_INPUT(load_inputs(src + pixel_nhwc(at.image, y, x), c)) *
-                    LOAD_WEIGHTS(tap, count);
+            sums = multiply_add(AS_INPUT(load_inputs(src + pixel_nhwc(at.image, y, x), c)),
+                                LOAD_WEIGHTS(tap, count), sums);
         }
     }
     return sums;

@@ -33,7 +33,8 @@ kernel void depthwise_gradient(INPUT(T) src, INPUT(T) grad, OUTPUT(REAL) parts) 
             UNROLL for (int fx = 0; fx < FILTER_X; fx++) {
                 const int column = x * STRIDE_X + fx * DILATION_X - PAD_X;
                 if (has_column(column))
-                    sums[fx] += channels_at(pixels + (index_t)column * IMAGE.s1, count) * slope;
+                    sums[fx] = multiply_add(channels_at(pixels + (index_t)column * IMAGE.s1, count),
+                                            slope, sums[fx]);
             }
         }
     }

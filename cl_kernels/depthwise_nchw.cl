@@ -45,8 +45,9 @@ INLINE sum_vec filter_at(INPUT(T) src, INPUT(T) weights, int image, int c, int o
             continue;
         INPUT(T) line = src + line_nchw(image, c / MULTIPLIER, y);
         UNROLL_TAPS for (int fx = 0; fx < FILTER_X; fx++) {
-            sums += AS_FACTOR(T, load_inputs(line, out_x * STRIDE_X - PAD_X + fx * DILATION_X)) *
-                    SPREAD(weights[row_in_plane(WEIGHTS, c, fy) + fx]);
+            sums = multiply_add(
+                AS_FACTOR(T, load_inputs(line, out_x * STRIDE_X - PAD_X + fx * DILATION_X)),
+                SPREAD(weights[row_in_plane(WEIGHTS, c, fy) + fx]), sums);
         }
     }
     return sums;

@@ -32,8 +32,8 @@ INLINE bool inside(int position, const int i, const int pad, const int last_star
 #define LAST_Y0 ((OUT_Y - 1) / TILE_Y * TILE_Y * STRIDE_Y - PAD_Y)
 #define LAST_X0 ((OUT_X - 1) / TILE_X * TILE_X * STRIDE_X - PAD_X)
 
-INLINE void compute_tile(INPUT(T) src, INPUT(WEIGHTS_T) weights, EPILOGUE_PARAMS, int image, int out_y,
-                         int out_x, index_t c) {
+INLINE void compute_tile(INPUT(T) src, INPUT(WEIGHTS_T) weights, EPILOGUE_PARAMS, int image,
+                         int out_y, int out_x, index_t c) {
     const int y0 = out_y * STRIDE_Y - PAD_Y, x0 = out_x * STRIDE_X - PAD_X;
     const int count = LANES_BEFORE(CHANNELS, c);
     src += pixel_nhwc(image, y0, x0) + c;
@@ -60,7 +60,7 @@ INLINE void compute_tile(INPUT(T) src, INPUT(WEIGHTS_T) weights, EPILOGUE_PARAMS
                 INPUT(WEIGHTS_T) tap = weights + row_in_plane(WEIGHTS, fy, fx) + c;
                 const sum_vec weight = LOAD_WEIGHTS(tap, count);
                 UNROLL for (int j = 0; j < TILE_X; j++) {
-                    sums[i][j] += line[j * STRIDE_X + fx] * weight;
+                    sums[i][j] = multiply_add(line[j * STRIDE_X + fx], weight, sums[i][j]);
                 }
             }
         }

@@ -17,7 +17,6 @@
 //   VECTOR_LHS     1 to load the left side by vectors, 0 to broadcast it from memory
 //   STREAMS_RHS    1 to prefetch the next panel, if the right side is too large for the cache
 //   STREAMS_DST    1 to prefetch a tile's part of the output and the addend
-//   SCALAR_FMA     1 for one fma a lane, which suits Bifrost's scalar units
 
 #include "gemm_epilogue.h"
 #include "gemm_operands.h"
@@ -43,19 +42,6 @@ typedef union {
     VECTOR(BITS(T), 4) all;
     BITS(T) lane[4];
 } Quad;
-
-INLINE sum_vec multiply_add(sum_vec a, sum_vec b, sum_vec sums) {
-#if SCALAR_FMA
-    SumLanes result = {sums};
-    const SumLanes left = {a}, right = {b};
-    UNROLL for (int i = 0; i < VEC; i++) {
-        result.lane[i] = fma(left.lane[i], right.lane[i], result.lane[i]);
-    }
-    return result.all;
-#else
-    return a * b + sums;
-#endif
-}
 
 // Row i's left value at k + d. Of the loads that repeat, the compiler keeps one.
 INLINE sum_vec left_value(const LeftRun left[TILE_M], int i, index_t k, int d, const int depth) {

@@ -24,8 +24,9 @@
 #define TEAM_N (TILE_N / VEC / ITEM_VECS)
 #define SLICE_K (TILE_K / SLICES)
 
+// With LEFT_BY_K the left tile is stored transposed, so that a work-item's rows are vectors and
+// need fewer registers. Either way, one spare vector a line spreads the lines over the banks.
 #if LEFT_BY_K
-// The left tile is stored transposed, k by k, so that a work-item's rows are vectors.
 #  define LEFT_STRIDE (TILE_M / VEC + 1)
 #  define LEFT_SIZE (TILE_K * LEFT_STRIDE)
 #  define ROW_OF(y, i) (((i) / VEC * TEAM_M + (y)) * VEC + (i) % VEC)
@@ -75,9 +76,9 @@ INLINE void multiply(sum_vec sums[ITEM_M][ITEM_VECS], const local sum_vec *stage
             b[j] = right[k * (TILE_N / VEC) + j * TEAM_N];
         }
         UNROLL for (int i = 0; i < ITEM_M; i++) {
-            const sum_t a = left_at(stage, y, i, k0, k);
+            const sum_vec a = left_at(stage, y, i, k0, k);
             UNROLL for (int j = 0; j < ITEM_VECS; j++) {
-                sums[i][j] += a * b[j];
+                sums[i][j] = multiply_add(a, b[j], sums[i][j]);
             }
         }
     }

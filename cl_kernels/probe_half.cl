@@ -1,7 +1,12 @@
-// Builds and runs only where half vectors can be multiplied and added: x = x * x + x.
+// Builds and runs only where halves can be multiplied and added: x = x * x + x.
 
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define T half
+#define REAL float
+#define VEC 8
+#define HALF_SUMS 1
 
-kernel void probe_half(global half8 *x) {
-    *x = *x * *x + *x;
+#include "sums.h"
+
+kernel void probe_half(global sum_vec *x) {
+    *x = multiply_add(*x, *x, *x);
 }

@@ -42,6 +42,8 @@ _GPU_NAMES = (
 class Capability(Enum):
     DOUBLE = auto()
     HALF_ARITHMETIC = auto()
+    INTEGER_DOT = auto()
+    """Khronos' dot product of four bytes."""
     DP4A = auto()
     """NVIDIA's dot product of four bytes, which all its GPUs have from Volta on."""
     TENSOR_CORES = auto()

@@ -55,9 +55,11 @@ class _Capabilities:
         device, generation = queue.device, _nvidia_generation(queue.device)
         # NVIDIA computes in half without advertising it.
         may_have_half = "cl_khr_fp16" in device.extensions or generation > 0
+        may_have_dot = "cl_khr_integer_dot_product" in device.extensions
         tests: dict[object, Callable[[], bool]] = {
             Capability.DOUBLE: lambda: "cl_khr_fp64" in device.extensions,
             Capability.HALF_ARITHMETIC: lambda: may_have_half and _passes(queue, "probe_half"),
+            Capability.INTEGER_DOT: lambda: may_have_dot and _passes(queue, "probe_dot"),
             Capability.DP4A: lambda: generation >= 7,
             Capability.TENSOR_CORES: lambda: generation >= 8,
             Capability.WARPGROUPS: lambda: generation == _HOPPER and _passes(queue, "probe_hopper"),

@@ -128,7 +128,7 @@ gemm_tiled:
   # A gathered left side needs a row for each work-item.
   - {when: {loader: image, ragged_k: true}, offered: [tall, narrow, narrowest]}
 
-gemm_lowp: # also: tensor_cores, dp4a
+gemm_lowp: # also: tensor_cores, dot (the device's capability)
   - dot: PORTABLE # the form of dot.h
     shapes: [[4, 1], [2, 1], [1, 1]] # a work-item's [rows, vectors] on offer; the cheapest is taken
     vector: 4
@@ -138,7 +138,8 @@ gemm_lowp: # also: tensor_cores, dp4a
     block_rows: 1 # the most tiles that a work-item computes, down and across
     block_columns: 1
     tasks_per_unit: 1 # blocks shrink until each compute unit has this many
-  - {when: {dp4a: true}, dot: DP4A, vector: 8}
+  - {when: {dot: INTEGER_DOT}, dot: KHR}
+  - {when: {dot: DP4A}, dot: DP4A, vector: 8}
   - when: {tensor_cores: true}
     dot: MMA
     shapes: [[4, 1], [2, 1]]
