@@ -33,9 +33,9 @@ def with_probabilities(source: Source) -> Source:
 
 def _unrounded(graph: Graph, value: str) -> str:
     """A quantised output has 256 levels, so most of its classes would tie."""
-    for node in graph.nodes:
+    for node in reversed(graph.nodes):
         if node.output == value and isinstance(node.operator, Cast):
-            return node.inputs[0] or value
+            value = node.inputs[0] or value
     return value
 
 
