@@ -3,13 +3,15 @@
 //
 //     PATCHES    a product has made each window's patch, laid out (group, tap, channel): the
 //                second half of a transposed convolution, or of a convolution's data gradient
+//     FILTERS    each pixel gets the gradient times its tap of a depthwise filter
 //     AVERAGE    each pixel gets an equal share of the window's gradient
-//     MAXIMUM    the pixel that `winners` names gets all of it
+//     MAXIMUM    the pixel that is named as the maximum gets all of it
 //
 // A work-item takes BLOCK_X pixels of one line, by BLOCK_C of a group's N channels.
 //
 // Defines: those of sliding.h, for the image written, and of gemm_epilogue.h; TERMS, one of the
-// names above; SRC_T; SRC and WINNERS, Planes with a row for each window; ALIGNED.
+// names above; SRC and SRC_T, the Planes and type of a row for each window; ALIGNED;
+// SECOND and SECOND_T, likewise for the filters, or for the positions of the maxima.
 
 #include "gemm_epilogue.h"
 #include "sliding.h"
@@ -18,13 +20,14 @@
 #define PATCHES 1
 #define AVERAGE 2
 #define MAXIMUM 3
+#define FILTERS 4
 
-#if TERMS != PATCHES
+#if TERMS == AVERAGE || TERMS == MAXIMUM
 #  include "pooling_window.h"
 #endif
-#if TERMS == MAXIMUM
-#  define SOURCE_PARAMS INPUT(SRC_T) src, INPUT(int) winners
-#  define SOURCE_ARGS src, winners
+#ifdef SECOND
+#  define SOURCE_PARAMS INPUT(SRC_T) src, INPUT(SECOND_T) second
+#  define SOURCE_ARGS src, second
 #else
 #  define SOURCE_PARAMS INPUT(SRC_T) src
 #  define SOURCE_ARGS src
@@ -43,13 +46,14 @@ INLINE vec term(SOURCE_PARAMS, int line, int x, int tap, int position, int group
     const vec value = LOAD_SOME(SRC_T, src + row_in_plane(SRC, line, x) + column, count, ALIGNED);
 #if TERMS == PATCHES
     return value;
+#elif TERMS == FILTERS
+    return value * LOAD_SOME(T, second + row_in_plane(SECOND, 0, tap) + c, count, ALIGNED);
 #elif TERMS == AVERAGE
     return value / divisor_at(corner_of(line * OUT_X + x));
 #else
-    winners += row_in_plane(WINNERS, line, x) + c;
-    return TO_POSITIONS(LOAD_SOME_BITS(int, winners, count, ALIGNED)) == (positions)position
-               ? value
-               : (vec)0;
+    second += row_in_plane(SECOND, line, x) + c;
+    const positions winners = TO_POSITIONS(LOAD_SOME_BITS(int, second, count, ALIGNED));
+    return winners == (positions)position ? value : (vec)0;
 #endif
 }
 

@@ -53,7 +53,7 @@ INLINE void pool_at(INPUT(T) src, OUTPUT(DST_T) dst, Corner at, int c, int count
     STORE_SOME(DST_T, first, dst, count, ALIGNED);
 #else
     result = MAXIMUM ? result : result / divisor_at(at);
-    STORE_SOME(DST_T, result, dst, count, ALIGNED);
+    STORE_SOME(DST_T, QUANTIZE(result), dst, count, ALIGNED);
 #endif
 }
 

@@ -116,6 +116,10 @@ typedef VEC_BITS(T) Stored;
 #define SCALAR_quchar(p) (*(p))
 #define SCALAR_qchar(p) (*(p))
 #define LOAD_SCALAR(type, p) ((real)JOIN(SCALAR_, type)(p))
+#define PUT_half(v, p) vstore_half(v, 0, (global half *)(p))
+#define PUT_float(v, p) (*(p) = (v))
+#define PUT_double(v, p) (*(p) = (v))
+#define STORE_SCALAR(type, v, p) JOIN(PUT_, type)(v, p)
 
 // A whole vector. `aligned` promises that p lies on a vector's boundary, without which some GPU
 // compilers move one lane at a time.

@@ -93,9 +93,9 @@ class QuantizationInfo:
     offset: int = 0
 
     def __post_init__(self) -> None:
-        given = self.scale.tolist() if isinstance(self.scale, np.ndarray) else self.scale
-        several = isinstance(given, tuple | list)
-        scales = tuple(real_number("scale", scale) for scale in (given if several else [given]))
+        several = isinstance(self.scale, tuple | list | np.ndarray)
+        given = np.array(self.scale, object).flat if several else [self.scale]
+        scales = tuple(real_number("scale", scale) for scale in given)
         if not scales or not all(0 < scale < float("inf") for scale in scales):
             raise ConfigurationError(f"scale is {self.scale}, but must be positive and finite")
         object.__setattr__(self, "scale", scales if len(scales) > 1 else scales[0])

@@ -67,7 +67,7 @@ class PatchOffsetsKernel(Kernel):
         self._pixels: int = pixels
 
     def defines(self) -> dict[str, Define]:
-        table = {"TABLE": planes_of(self.output), "ROWS": self.output.shape[0]}
+        table: dict[str, Define] = {"TABLE": planes_of(self.output), "ROWS": self.output.shape[0]}
         return {**sliding_defines(self._geometry, self._src), **table, "PIXELS": self._pixels}
 
     def arguments(self) -> list[Argument]:

@@ -22,6 +22,7 @@ class OverlapAddKernel(Kernel):
 
     entry = "overlap_add"
     bakes_window = True
+    _terms = "PATCHES"
 
     def __init__(
         self,
@@ -42,15 +43,17 @@ class OverlapAddKernel(Kernel):
         self.flops = math.prod(geometry.output_nhwc(channels)) * geometry.taps
 
     def defines(self) -> dict[str, Define]:
-        width, dst, src = self._config["vector"], self.output, self._sources[0]
+        width, dst = self._config["vector"], self.output
+        sources: dict[str, Define] = {}
+        for name, source in zip(("SRC", "SECOND"), self._sources, strict=False):
+            sources |= {name: planes_of(source), f"{name}_T": source.data_type}
         aligned = all(rows_aligned(source, width) for source in self._sources)
         return {
             **vector_defines(dst.data_type, width),
             **sliding_defines(self._geometry, dst),
             **self._epilogue.defines(dst.data_type, self._depth, width),
-            "TERMS": "PATCHES",
-            "SRC": planes_of(src),
-            "SRC_T": src.data_type,
+            **sources,
+            "TERMS": self._terms,
             "ALIGNED": aligned and self._depth % width == 0,
             "M": math.prod(dst.shape[:-1]),
             "N": self._depth,
@@ -61,6 +64,13 @@ class OverlapAddKernel(Kernel):
 
     def arguments(self) -> list[Argument]:
         return [*self._sources, *self._epilogue.buffers]
+
+
+class SpreadFiltersKernel(OverlapAddKernel):
+    """A depthwise data gradient. Its sources are the output's gradient and the packed filters."""
+
+    name = "spread_filters"
+    _terms = "FILTERS"
 
 
 class PoolingGradientKernel(OverlapAddKernel):
@@ -76,12 +86,9 @@ class PoolingGradientKernel(OverlapAddKernel):
         info: PoolingLayerInfo,
         epilogue: Epilogue,
     ) -> None:
-        self._info, self._winners = info, winners
+        self._info, self._terms = info, "MAXIMUM" if winners else "AVERAGE"
         sources = (slopes, winners) if winners else (slopes,)
         super().__init__(device, sources, pooling_geometry(epilogue.dst, info), 1, epilogue)
 
     def defines(self) -> dict[str, Define]:
-        defines = super().defines() | window_defines(self._geometry, self._info)
-        if self._winners is None:
-            return defines | {"TERMS": "AVERAGE"}
-        return defines | {"TERMS": "MAXIMUM", "WINNERS": planes_of(self._winners)}
+        return super().defines() | window_defines(self._geometry, self._info)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from weftcl.core.layer_info import PoolingLayerInfo
 from weftcl.core.operation_info import ReductionOperation
 from weftcl.graph.operators import NewFunction, Operator
-from weftcl.runtime import CLPoolingLayer, CLReductionOperation, CLSoftmaxLayer, CLTensor
+from weftcl.runtime import CLPoolingLayer, CLReductionOperation, CLSoftmaxLayer, CLTensor, CLTopK
+from weftcl.runtime.functions.pooling import CLPoolingIndices
+from weftcl.runtime.functions.sorting import CLTopKIndices
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,30 @@ class Pooling(Operator):
 
     def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
         new(CLPoolingLayer).configure(src, dst, self.pool_info)
+
+
+@dataclass(frozen=True)
+class MaxPoolingIndices(Operator):
+    pool_info: PoolingLayerInfo
+
+    def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
+        new(CLPoolingIndices).configure(src, dst, self.pool_info)
+
+
+@dataclass(frozen=True)
+class TopK(Operator):
+    """A node has one output, so the values and the indices are a node each."""
+
+    k: int
+    axis: int
+    largest: bool
+    gives_indices: bool
+
+    def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
+        if self.gives_indices:
+            new(CLTopKIndices).configure(src, dst, self.k, self.axis, self.largest)
+        else:
+            new(CLTopK).configure(src, dst, None, self.k, axis=self.axis, largest=self.largest)
 
 
 @dataclass(frozen=True)

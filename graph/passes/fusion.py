@@ -32,17 +32,13 @@ def fuse_pad(graph: Graph, pad: Node, node: Node) -> Node | None:
         and not operator.conv_info.ceil_mode
     ):
         return None
-    batch, (top, bottom), (left, right), channels = pad.operator.padding
+    batch, *pixels, channels = pad.operator.padding
     if any(batch) or any(channels):
         return None
-    own = operator.conv_info
-    conv_info = replace(
-        own,
-        pad_top=own.pad_top + top,
-        pad_bottom=own.pad_bottom + bottom,
-        pad_left=own.pad_left + left,
-        pad_right=own.pad_right + right,
-    )
+    sides = ("pad_front", "pad_back", "pad_top", "pad_bottom", "pad_left", "pad_right")
+    own, added = operator.conv_info, [amount for pair in pixels for amount in pair]
+    pads = zip(sides[-len(added) :], added, strict=True)
+    conv_info = replace(own, **{side: getattr(own, side) + amount for side, amount in pads})
     inputs = (pad.inputs[0], *node.inputs[1:])
     return replace(node, operator=replace(operator, conv_info=conv_info), inputs=inputs)
 

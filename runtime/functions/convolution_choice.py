@@ -55,7 +55,9 @@ class ConvolutionFunction(Function):
         """`add` raises `ConfigurationError`, with the reason, for a method that does not apply."""
         if workspace_limit is not None:
             whole_number("workspace_limit", workspace_limit, minimum=0)
-        config = configs.choose(self.chain.device, "convolution", **facts)
+        device = self.chain.device
+        per_unit = float(facts["flops"]) / device.compute_units
+        config = configs.choose(device, "convolution", flops_per_unit=per_unit, **facts)
         names = (config["method"], *config["fallbacks"], *ConvolutionMethod)
         ranking = list(dict.fromkeys(member("method", name, ConvolutionMethod) for name in names))
         refusals = []
@@ -102,5 +104,6 @@ def convolution_facts(
         "outputs": outputs // groups,
         "groups": groups,
         "pixels": math.prod(pixels),
+        "flops": 2 * math.prod(pixels) * outputs * geometry.taps * geometry.channels // groups,
         "side": min(pixels[-2:]),
     }

@@ -62,6 +62,16 @@ def require_dense_plane(method: ConvolutionMethod, geometry: SlidingWindow) -> N
         require(method, steps == (1, 1), f"a {name} of 1, but it is {steps}")
 
 
+def channelwise_panel(chain: Chain, filters: RightSide) -> TensorInfo:
+    """The filters of groups with one input and one output, as a row for each tap."""
+    return _whole_vectors(chain, replace(filters, batch_axes=0, column_axes=2))
+
+
+def _whole_vectors(chain: Chain, filters: RightSide) -> TensorInfo:
+    width = round_up(filters.n, WIDEST_VECTOR)
+    return chain.add_packing(Transpose1xWKernel(chain.device, filters, width))
+
+
 @dataclass(frozen=True)
 class _Convolution:
     chain: Chain
@@ -92,16 +102,16 @@ class _Convolution:
         add_product(chain, lhs, self.filters, self.epilogue, self.sums)
 
     def add_direct(self) -> None:
-        chain, filters, epilogue = self.chain, self.filters, self.epilogue
-        if self.groups == self.geometry.channels and filters.n == 1:
-            filters = replace(filters, batch_axes=0, column_axes=2)
-            epilogue = replace(epilogue, grouped=False)
-        width = round_up(filters.n, WIDEST_VECTOR)
-        panels = chain.add_packing(Transpose1xWKernel(chain.device, filters, width))
-        chain.add(
-            DirectConvolutionKernel(
-                chain.device, self.src, self.geometry, panels, epilogue, self.sums
+        chain, geometry, epilogue = self.chain, self.geometry, self.epilogue
+        if self.groups == geometry.channels and self.filters.n == 1:
+            panels, epilogue = (
+                channelwise_panel(chain, self.filters),
+                replace(epilogue, grouped=False),
             )
+        else:
+            panels = _whole_vectors(chain, self.filters)
+        chain.add(
+            DirectConvolutionKernel(chain.device, self.src, geometry, panels, epilogue, self.sums)
         )
 
     def add_winograd(self) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from weftcl.core.activation_info import Activations
-from weftcl.core.arguments import Size2D, whole_number, whole_numbers
+from weftcl.core.arguments import Size, whole_number, whole_numbers
 from weftcl.core.data_types import DataLayout
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.gemm.epilogue import Epilogue
@@ -42,7 +42,7 @@ class CLDeconvolutionLayer(Function):
         dst: CLTensor,
         conv_info: PadStrideInfo,
         *,
-        dilation: Size2D = 1,
+        dilation: Size = 1,
         output_padding: tuple[int, int] = (0, 0),
         num_groups: int = 1,
         act_info: Activations = None,

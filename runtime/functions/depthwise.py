@@ -1,7 +1,7 @@
 """Depthwise convolution."""
 
 from weftcl.core.activation_info import Activations
-from weftcl.core.arguments import Size2D, member, whole_number
+from weftcl.core.arguments import Size, member, whole_number
 from weftcl.core.data_types import DataLayout, DataType
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.depthwise import DepthwiseKernel
@@ -41,7 +41,7 @@ class CLDepthwiseConvolutionLayer(Function):
         *,
         depth_multiplier: int = 1,
         act_info: Activations = None,
-        dilation: Size2D = 1,
+        dilation: Size = 1,
         method: ConvolutionMethod | None = None,
         accumulate: DataType | None = None,
     ) -> None:

@@ -61,6 +61,17 @@ def _best_kernel(
     return ReductionKernel(device, Operand(src), results, axes, operation)
 
 
+class CLPoolingIndices(Function):
+    """The indices of a max pooling alone, as S64: a graph's node has one output."""
+
+    def configure(self, src: CLTensor, dst: CLTensor, pool_info: PoolingLayerInfo) -> None:
+        geometry = pooling_geometry(src.info, pool_info)
+        dst.info.expect(
+            geometry.output_info(src.info, geometry.channels).like(data_type=DataType.S64)
+        )
+        self.chain.add(PoolingIndicesKernel(self.chain.device, src.info, dst.info, pool_info))
+
+
 class CLPoolingBackward(Function):
     """The gradient of `CLPoolingLayer`. Of equal maxima, the first gets all of it."""
 

@@ -1,6 +1,7 @@
 """Sorting along one axis. Equal keys keep their order, and NaN is the greatest key."""
 
 from weftcl.core.arguments import axis_index, instance, whole_number
+from weftcl.core.data_types import DataType
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.bitonic import SortingNetwork, TakeSortedKernel
 from weftcl.core.shapes import index_info, plain_type
@@ -19,24 +20,27 @@ class CLTopK(Function):
         self,
         src: CLTensor,
         values: CLTensor,
-        indices: CLTensor,
+        indices: CLTensor | None,
         k: int,
         *,
         axis: int = -1,
         largest: bool = True,
     ) -> None:
-        chain, shape = self.chain, list(src.info.shape)
-        plain_type(chain.device, src=src.info)
-        network = _add_sort(chain, src.info, axis, instance("largest", largest, bool))
-        shape[network.axis] = whole_number("k", k, minimum=0)
-        if k > network.length:
-            raise ConfigurationError(
-                f"k is {k}, but src {src.info.shape} has only {network.length} along axis {axis}"
-            )
-        values.info.expect(src.info.like(shape), "values")
-        indices.info.expect(index_info(indices.info, values.info), "indices")
-        chain.add(TakeSortedKernel(network, src.info, values.info))
-        chain.add(TakeSortedKernel(network, None, indices.info))
+        network, best = _add_ranking(self.chain, src.info, k, axis, largest)
+        values.info.expect(best, "values")
+        self.chain.add(TakeSortedKernel(network, src.info, values.info))
+        if indices is not None:
+            indices.info.expect(index_info(indices.info, best), "indices")
+            self.chain.add(TakeSortedKernel(network, None, indices.info))
+
+
+class CLTopKIndices(Function):
+    """The indices of `CLTopK` alone, as S64: a graph's node has one output."""
+
+    def configure(self, src: CLTensor, dst: CLTensor, k: int, axis: int, largest: bool) -> None:
+        network, best = _add_ranking(self.chain, src.info, k, axis, largest)
+        dst.info.expect(best.like(data_type=DataType.S64))
+        self.chain.add(TakeSortedKernel(network, None, dst.info))
 
 
 class CLSort(Function):
@@ -65,6 +69,20 @@ class CLSort(Function):
         for name, src, dst in pairs:
             dst.info.expect(src.info.like(), name)
             chain.add(TakeSortedKernel(network, src.info, dst.info))
+
+
+def _add_ranking(
+    chain: Chain, src: TensorInfo, k: int, axis: int, largest: bool
+) -> tuple[SortingNetwork, TensorInfo]:
+    """The sort, and the info of its first `k` elements."""
+    plain_type(chain.device, src=src)
+    network, shape = _add_sort(chain, src, axis, instance("largest", largest, bool)), [*src.shape]
+    shape[network.axis] = whole_number("k", k, minimum=0)
+    if k > network.length:
+        raise ConfigurationError(
+            f"k is {k}, but src {src.shape} has only {network.length} elements along axis {axis}"
+        )
+    return network, src.like(shape)
 
 
 def _add_sort(chain: Chain, keys: TensorInfo, axis: int, descending: bool) -> SortingNetwork:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from weftcl.core.addressing import Walk
 from weftcl.core.data_types import DataType
-from weftcl.core.kernels.elementwise import ElementwiseKernel, Operand
+from weftcl.core.kernels.elementwise import Operand
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.loaders import MatrixLoader
 from weftcl.core.kernels.gemm.right_side import RightSide
-from weftcl.core.kernels.overlap_add import OverlapAddKernel
-from weftcl.core.launch import real_literal
+from weftcl.core.kernels.overlap_add import OverlapAddKernel, SpreadFiltersKernel
+from weftcl.core.kernels.sum_parts import EmptySumKernel
 from weftcl.core.layer_info import ConvolutionMethod
 from weftcl.core.shapes import Slide, SlidingWindow, arithmetic_type
 from weftcl.core.tensor_info import TensorInfo
@@ -22,6 +22,7 @@ from weftcl.runtime.functions.channels_last import channels_last, writing_channe
 from weftcl.runtime.functions.convolution_methods import (
     TRANSFORM_METHODS,
     add_convolution,
+    channelwise_panel,
     require_dense_plane,
 )
 from weftcl.runtime.functions.product import add_product
@@ -39,6 +40,7 @@ def add_transposed_convolution(
     """`geometry` is that of the convolution from the output to `src`.
 
     `filters` have the axes (group, channel of the output, taps..., channel of `src`).
+    Only GEMM applies the epilogue's bias and activation to pixels that no tap reaches.
     """
     if method in TRANSFORM_METHODS:
         require_dense_plane(method, geometry)
@@ -47,10 +49,17 @@ def add_transposed_convolution(
         if method is ConvolutionMethod.GEMM and not geometry.is_pointwise:
             _add_overlapping_patches(chain, src, geometry, filters, by_pixel, sums)
             return
+        strided = any(slide.stride > 1 for slide in geometry.slides)
+        channelwise = filters.batch_shape == (geometry.channels,) == src.shape[-1:]
+        if method is ConvolutionMethod.DIRECT and strided and channelwise:
+            panel = channelwise_panel(chain, filters)
+            chain.add(SpreadFiltersKernel(chain.device, (src, panel), geometry, 1, by_pixel))
+            return
         for phases in itertools.product(*map(_phases_of, geometry.slides)):
             part = by_pixel.on_pixels([phase.pixels for phase in phases])
             if not all(phase.taps for phase in phases):
-                _add_untouched(chain, part)
+                pixels = Operand(part.dst, part.dst_view or (lambda walk: walk))
+                chain.add(EmptySumKernel(chain.device, pixels, part.addend, part.beta))
                 continue
             window = SlidingWindow.of(geometry.batch, src.shape[-1], [p.slide for p in phases])
             taps = _with_taps(filters, [phase.taps for phase in phases])
@@ -104,13 +113,3 @@ def _with_taps(filters: RightSide, taps: Sequence[range]) -> RightSide:
         return walk.sliced((groups, outputs, *taps, inputs))
 
     return filters.rearranged(select)
-
-
-def _add_untouched(chain: Chain, epilogue: Epilogue) -> None:
-    """The pixels of a data gradient that no tap reads, which keep beta times what they held."""
-    old, operation = [], "(vec)0"
-    if epilogue.addend and epilogue.beta:
-        old = [epilogue.addend]
-        operation = f"{real_literal(epilogue.beta, epilogue.dst.data_type)} * x0"
-    pixels = Operand(epilogue.dst, epilogue.dst_view or (lambda walk: walk))
-    chain.add(ElementwiseKernel(chain.device, "untouched_pixels", operation, old, pixels))

@@ -11,13 +11,13 @@ from weftcl.core import configs
 from weftcl.core.addressing import Walk
 from weftcl.core.data_types import DataType
 from weftcl.core.kernels.direct import DepthwiseGradientKernel
-from weftcl.core.kernels.elementwise import ElementwiseKernel, Operand
+from weftcl.core.kernels.elementwise import Operand
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.loaders import ColumnsLoader
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.kernels.im2col import Im2ColKernel
 from weftcl.core.kernels.reduction import ReductionKernel
-from weftcl.core.launch import real_literal
+from weftcl.core.kernels.sum_parts import EmptySumKernel, SumPartsKernel
 from weftcl.core.layer_info import ConvolutionMethod
 from weftcl.core.operation_info import ReductionOperation
 from weftcl.core.shapes import Slide, SlidingWindow, arithmetic_type
@@ -48,39 +48,38 @@ class ParameterGradients:
     ) -> None:
         """`src` is channels-last, and `gradient` visits (group, output, taps..., input)."""
         groups, outputs, *_, inputs = gradient.walk.shape
-        chain = self.chain
+        chain, slopes = self.chain, self.slopes
         require(method, method in _METHODS, "another direction than the weight gradient")
-        if not self.slopes.size:
-            self._add_total(None, gradient)
+        if not slopes.size:
+            chain.add(EmptySumKernel(chain.device, gradient, gradient, self.beta))
         elif method is ConvolutionMethod.DIRECT:
-            one_each = (
-                f"one input and one output in each group, but there are {inputs} and {outputs}"
-            )
+            one_each = f"one input and one output a group, but there are {inputs} and {outputs}"
             require(method, inputs == outputs == 1, one_each)
-            parts = chain.add(
-                DepthwiseGradientKernel(chain.device, src, self.slopes, geometry, sums)
-            )
-            self._add_total(parts, gradient, (0, 2, 1))
+            kernel = DepthwiseGradientKernel(chain.device, src, slopes, geometry, sums)
+            self._add_total(chain.add(kernel), gradient)
         else:
             patches = _unpadded if method is ConvolutionMethod.IMPLICIT_GEMM else _unrolled
-            lhs = ColumnsLoader(*patches(chain, src, geometry, groups), groups, self.slopes)
-            self._add_total(self._add_products(lhs, outputs, sums), gradient, (0, 1, 3, 2))
+            lhs = ColumnsLoader(*patches(chain, src, geometry, groups), groups, slopes)
+            self._add_total(self._add_products(lhs, outputs, sums), gradient)
 
-    def add_biases(self, gradient: TensorInfo) -> None:
-        slopes, outputs = self.slopes, self.slopes.shape[-1]
+    def add_biases(self, biases: TensorInfo) -> None:
+        chain, slopes, outputs = self.chain, self.slopes, biases.size
+        gradient = Operand(biases, lambda walk: walk.split(0, 1))
         if not slopes.size:
-            self._add_total(None, Operand(gradient))
+            chain.add(EmptySumKernel(chain.device, gradient, gradient, self.beta))
             return
         count = self._count_parts(math.sqrt(slopes.size // outputs))
+        parts = TensorInfo((count, 1, outputs), arithmetic_type(slopes.data_type))
         by_part = Operand(slopes, lambda walk: _by_lines(walk, count))
-        parts = TensorInfo((count, outputs), arithmetic_type(slopes.data_type))
-        self._add_sum(by_part, parts, (1, 2))
-        self._add_total(parts, Operand(gradient), (0, 1))
+        self._add_sum(by_part, Operand(parts, lambda walk: walk.permute((0, 2))), (1, 2))
+        self._add_total(parts, gradient)
 
     def _add_products(self, lhs: ColumnsLoader, outputs: int, sums: DataType) -> TensorInfo:
         """Each group of each part is one batch: (part, group, tap and input, output)."""
         device, (groups, m, pixels) = self.chain.device, lhs.sizes
-        config = configs.choose(device, "weight_gradient", m=m, n=outputs)
+        config = configs.choose(
+            device, "weight_gradient", n=outputs, flops=2 * m * outputs * pixels
+        )
         wanted = config["outputs_per_unit"] * device.compute_units / (groups * m * outputs)
         count = self._count_parts(
             max(min(wanted, pixels / config["least_pixels"]), pixels / config["most_pixels"])
@@ -101,33 +100,19 @@ class ParameterGradients:
         counts = (*small, *(lines // count for count in small))
         return min(counts, key=lambda count: max(count / wanted, wanted / count))
 
-    def _add_sum(self, terms: Operand, total: TensorInfo, axes: tuple[int, ...]) -> None:
-        """Writes the last axes of `total`, as many as are kept."""
-        rank, kept = len(total.shape), len(terms.walk.shape) - len(axes)
-        results = Operand(total, lambda walk: walk.permute(range(rank - kept, rank)))
+    def _add_sum(self, terms: Operand, sums: Operand, axes: tuple[int, ...]) -> None:
         self.chain.add(
-            ReductionKernel(self.chain.device, terms, results, axes, ReductionOperation.SUM)
+            ReductionKernel(self.chain.device, terms, sums, axes, ReductionOperation.SUM)
         )
 
-    def _add_total(
-        self, parts: TensorInfo | None, gradient: Operand, order: tuple[int, ...] = ()
-    ) -> None:
-        """`order` takes the axes of `parts` to those that `gradient` visits."""
-        data_type, sources, terms = gradient.info.data_type, [], []
-        if parts is not None:
-            total = parts
-            if parts.shape[0] > 1:
-                total = parts.like((1, *parts.shape[1:]))
-                self._add_sum(Operand(parts), total, (0,))
-            sources.append(Operand(total, lambda walk: walk.permute(order)))
-            terms.append(f"{real_literal(self.alpha, data_type)} * x0")
-        if self.beta:
-            terms.append(f"{real_literal(self.beta, data_type)} * x{len(sources)}")
-            sources.append(gradient)
-        operation = " + ".join(terms) or "(vec)0"
-        self.chain.add(
-            ElementwiseKernel(self.chain.device, "gradient", operation, sources, gradient)
-        )
+    def _add_total(self, parts: TensorInfo, gradient: Operand) -> None:
+        device, (count, *shape) = self.chain.device, parts.shape
+        if count > configs.choose(device, "sum_parts", results=gradient.info.size)["most_parts"]:
+            total = parts.like((1, *shape))
+            only_part = Operand(total, lambda walk: walk.permute(range(1, len(walk.shape))))
+            self._add_sum(Operand(parts), only_part, (0,))
+            parts = total
+        self.chain.add(SumPartsKernel(device, parts, gradient, self.alpha, self.beta))
 
 
 def _by_lines(image: Walk, parts: int) -> Walk:

@@ -45,7 +45,12 @@ def _layer(
     if depthwise:
         weights = Input(case.layout.from_nhwc((1, *geometry.size, outputs * groups))[1:])
         grouping = {"depth_multiplier": outputs}
-    options = {"method": method, "accumulate": case.accumulate, "alpha": alpha, "beta": beta}
+    options: dict[str, Any] = {
+        "method": method,
+        "accumulate": case.accumulate,
+        "alpha": alpha,
+        "beta": beta,
+    }
     options |= {"conv_info": geometry.info, "dilation": geometry.dilation, **grouping}
     slopes = image(case, geometry.output_nhwc(outputs * groups))
     return image(case, geometry.nhwc(channels * groups)), weights, {"grad_dst": slopes, **options}

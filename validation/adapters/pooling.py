@@ -6,6 +6,7 @@ from weftcl.core import DataType, PoolingLayerInfo, PoolingType, TensorInfo
 from weftcl.core.arguments import member, size_nd
 from weftcl.core.kernels.pooling import pooling_geometry
 from weftcl.runtime import CLPoolingBackward, CLPoolingLayer
+from weftcl.runtime.functions.pooling import CLPoolingIndices
 from weftcl.validation.adapter import Call, Output, Value, operator, oracle
 from weftcl.validation.adapters.options import (
     Geometry,
@@ -54,6 +55,11 @@ def _pooling(src: Value, pool_info: PoolingLayerInfo) -> list[Result]:
     else:
         results = [reference.average_pool(x, *window, exclude_padding=pool_info.exclude_padding)]
     return [in_layout(result, src) for result in results]
+
+
+@oracle(CLPoolingIndices)
+def _pooling_indices(src: Value, pool_info: PoolingLayerInfo) -> Result:
+    return _pooling(src, pool_info)[1]
 
 
 @operator()

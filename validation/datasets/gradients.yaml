@@ -6,7 +6,7 @@ quick:
   cases:
     - {op: data_gradient, target: cpu, method: implicit_gemm, kernel: [1, 3], stride: 2, pad_left: 1, beta: 0.5}
     - {op: data_gradient, target: nvidia, method: gemm, depth: 3, kernel: 2, stride: [1, 2, 1], groups: 2, layout: ncdhw}
-    - {op: data_gradient, target: nvidia, depthwise: true, channels: 1, outputs: 1, groups: 6, kernel: 3, pad_top: 3}
+    - {op: data_gradient, target: nvidia, depthwise: true, channels: 1, outputs: 1, groups: 6, kernel: 3, pad_top: 3, stride: 2}
     - {op: weight_gradient, target: nvidia, kernel: 3, stride: [2, 1], same: true, outputs: 8, bias: true, batch: 12}
     - {op: weight_gradient, target: cpu, method: gemm, kernel: 2, groups: 2, dtype: f16, alpha: -2, beta: 1}
     - {op: weight_gradient, target: generic, depthwise: true, channels: 1, outputs: 1, groups: 6, kernel: 3, same: true}

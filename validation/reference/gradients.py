@@ -73,5 +73,5 @@ def _shared_out(slopes: Array, shares: Array, positions: Array, shape: tuple[int
 def _scattered(patches: Array, positions: Array, shape: tuple[int, ...]) -> Array:
     """Adds (batch, window, tap, channel) into images; one spare pixel takes the padding's share."""
     images = np.zeros((shape[0], math.prod(shape[1:-1]) + 1, shape[-1]))
-    np.add.at(images, (slice(None), positions), patches)
+    np.add.at(images.swapaxes(0, 1), positions, np.moveaxis(patches, 0, 2))
     return images[:, :-1].reshape(shape)

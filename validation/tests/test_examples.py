@@ -43,3 +43,9 @@ def test_the_function_example_computes_what_it_describes(run_example):
     windows = sliding_window_view(padded, (3, 3), axis=(1, 2))[:, ::2, ::2]
     features = np.einsum("nyxchw,ohwc->nyxo", windows, found["filters"]).clip(0)
     np.testing.assert_allclose(found["result"].ravel(), features.mean((0, 1, 2)), rtol=1e-4)
+
+
+def test_the_training_example_learns(run_example):
+    losses = run_example("training")["losses"]
+    assert losses[0] > 0.5
+    assert max(losses[-10:]) < 0.05

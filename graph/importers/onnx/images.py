@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from weftcl.core.data_types import DataType, Shape
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.layer_info import PadStrideInfo, PoolingLayerInfo, PoolingType
+from weftcl.core.operation_info import ElementwiseOperation
 from weftcl.core.shapes import Slide, same_padding
 from weftcl.graph.importers.onnx.site import Site, translates
-from weftcl.graph.operators.copies import DepthToSpace, Permute, SpaceToDepth
+from weftcl.graph.operators.copies import DepthToSpace, Gather, Permute, SpaceToDepth
 from weftcl.graph.operators.filters import Convolution, Deconvolution, DepthwiseConvolution
-from weftcl.graph.operators.reductions import Pooling
+from weftcl.graph.operators.reductions import MaxPoolingIndices, Pooling
 
 _AUTO_PAD: dict[str, Any] = {"auto_pad": ("", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")}
 _NO_SLIDE = Slide(1, 1)
@@ -38,21 +41,25 @@ def _slides(site: Site, sizes: Sequence[int]) -> list[Slide]:
     return slides
 
 
-def _window(slides: Sequence[Slide]) -> tuple[PadStrideInfo, tuple[int, int]]:
-    """The info and the dilation of one or two slides."""
-    y, x = (_NO_SLIDE, *slides)[-2:]
-    pads = {"pad_top": y.before, "pad_bottom": y.after, "pad_left": x.before, "pad_right": x.after}
-    info = PadStrideInfo(
-        stride_y=y.stride, stride_x=x.stride, ceil_mode=x.ceil_mode or y.ceil_mode, **pads
-    )
-    return info, (y.dilation, x.dilation)
+def _window(slides: Sequence[Slide]) -> tuple[PadStrideInfo, Shape]:
+    """The info and the dilation of up to three slides."""
+    z, y, x = (_NO_SLIDE, _NO_SLIDE, *slides)[-3:]
+    fields = {"stride_z": z.stride, "pad_front": z.before, "pad_back": z.after}
+    fields |= {"stride_y": y.stride, "pad_top": y.before, "pad_bottom": y.after}
+    fields |= {"stride_x": x.stride, "pad_left": x.before, "pad_right": x.after}
+    dilation = tuple(slide.dilation for slide in _at_least_two(slides))
+    return PadStrideInfo(ceil_mode=x.ceil_mode, **fields), dilation
+
+
+def _at_least_two(slides: Sequence[Slide]) -> Sequence[Slide]:
+    return slides if len(slides) > 1 else (_NO_SLIDE, *slides)
 
 
 def _as_planes(shape: Shape) -> Shape:
     """A line of pixels is an image of height 1."""
-    if len(shape) not in (3, 4):
-        raise ConfigurationError(f"the shape {shape} must have one or two spatial axes")
-    return (*shape[:2], *(1, *shape[2:])[-2:])
+    if len(shape) not in (3, 4, 5):
+        raise ConfigurationError(f"the shape {shape} must have one to three spatial axes")
+    return shape if len(shape) > 3 else (*shape[:2], 1, shape[2])
 
 
 def _to_image(site: Site, value: str) -> str:
@@ -65,7 +72,7 @@ def _from_image(site: Site, image: str) -> str:
     return site.reshape(planes, (*shape[:2], *shape[2 - len(site.shape(site[0])) :]))
 
 
-@translates("Conv", allowed=_AUTO_PAD, spatial_axes=2)
+@translates("Conv", allowed=_AUTO_PAD, spatial_axes=3)
 def _conv(site: Site) -> str:
     x, weights, groups = (
         _to_image(site, site[0]),
@@ -73,12 +80,12 @@ def _conv(site: Site) -> str:
         site.attribute("group", 1),
     )
     info, dilation = _window(_slides(site, site.shape(site[1])[2:]))
-    outputs, height, width, depth = site.shape(weights)
-    if groups == 1 or (depth, groups) != (1, site.shape(x)[-1]):
+    outputs, *size, depth = site.shape(weights)
+    if groups == 1 or (len(size), depth, groups) != (2, 1, site.shape(x)[-1]):
         return _from_image(
             site, site.add(Convolution(info, dilation, groups), x, weights, site.optional(2))
         )
-    weights = site.add(Permute((1, 2, 0)), site.reshape(weights, (outputs, height, width)))
+    weights = site.add(Permute((1, 2, 0)), site.reshape(weights, (outputs, *size)))
     depthwise = DepthwiseConvolution(info, dilation, outputs // groups)
     return _from_image(site, site.add(depthwise, x, weights, site.optional(2)))
 
@@ -104,25 +111,36 @@ def _conv_transpose(site: Site) -> str:
     )
 
 
-@translates("MaxPool", "AveragePool", allowed=_AUTO_PAD, outputs=1)
-def _pool(site: Site) -> str:
-    """Pooling is separable, so more than two spatial axes are taken one at a time."""
+@translates("MaxPool", "AveragePool", allowed=_AUTO_PAD | {"storage_order": (0, 1)})
+def _pool(site: Site) -> list[str]:
     slides, own = _slides(site, site.attribute("kernel_shape")), site.type(site[0])
-    x = site[0] if own.is_float else site.cast(site[0], DataType.F32)
-    if len(slides) <= 2:
-        return site.cast(_from_image(site, _pooled(site, _to_image(site, x), slides)), own)
-    for axis, slide in enumerate(slides, 2):
-        before, after = site.shape(x)[:axis], site.shape(x)[axis + 1 :]
-        lines = site.reshape(x, (math.prod(before), 1, slide.extent, math.prod(after)))
-        x = site.reshape(_pooled(site, lines, [slide]), (*before, slide.outputs, *after))
-    return site.cast(x, own)
+    image = _to_image(site, site[0] if own.is_float else site.cast(site[0], DataType.F32))
+    info = _pool_info(site, slides)
+    result = site.cast(_from_image(site, site.add(Pooling(info), image)), own)
+    if not any(site.node.outputs[1:]):
+        return [result]
+    positions = _from_image(site, site.add(MaxPoolingIndices(info), image))
+    return [result, _counted_through_tensor(site, positions)]
 
 
-def _pooled(site: Site, image: str, slides: Sequence[Slide]) -> str:
+def _counted_through_tensor(site: Site, positions: str) -> str:
+    """ONNX counts on from plane to plane, and with storage_order within a plane by columns."""
+    batch, channels, *extents = site.shape(site[0])
+    pixels = math.prod(extents)
+    if site.attribute("storage_order"):
+        by_columns = np.arange(pixels, dtype=np.int64).reshape(extents[::-1]).T.ravel()
+        positions = site.add(Gather(0), site.constant(by_columns), positions)
+    planes = np.arange(batch * channels).reshape(batch, channels, *[1] * len(extents))
+    return site.apply(
+        ElementwiseOperation.ADD, positions, site.constant(planes * pixels, DataType.S64)
+    )
+
+
+def _pool_info(site: Site, slides: Sequence[Slide]) -> PoolingLayerInfo:
     kind = PoolingType.MAX if site.node.kind == "MaxPool" else PoolingType.AVG
     if all((s.size, s.dilation, s.before, s.after) == (s.extent, 1, 0, 0) for s in slides):
-        return site.add(Pooling(PoolingLayerInfo(kind)), image)
-    (info, dilation), (y, x) = _window(slides), (_NO_SLIDE, *slides)[-2:]
+        return PoolingLayerInfo(kind)
+    (info, dilation), size = _window(slides), tuple(slide.size for slide in _at_least_two(slides))
     excludes = not site.attribute("count_include_pad")
     if not excludes and any(s.dilation > 1 and s.overhang(s.outputs) > s.after for s in slides):
         # ONNX counts such taps and ONNX Runtime does not. Without dilation, PyTorch settles it.
@@ -130,10 +148,7 @@ def _pooled(site: Site, image: str, slides: Sequence[Slide]) -> str:
             "with count_include_pad, the average of a dilated window that ceil_mode puts "
             "beyond the padding is ambiguous"
         )
-    pool = PoolingLayerInfo(
-        kind, (y.size, x.size), info, exclude_padding=excludes, dilation=dilation
-    )
-    return site.add(Pooling(pool), image)
+    return PoolingLayerInfo(kind, size, info, exclude_padding=excludes, dilation=dilation)
 
 
 @translates("DepthToSpace", "SpaceToDepth", allowed={"mode": ("DCR", "CRD")})

@@ -1,5 +1,7 @@
 """ONNX's reductions, softmax and normalisations."""
 
+from functools import partial
+
 from weftcl.core.activation_info import ActivationFunction
 from weftcl.core.arguments import axis_index
 from weftcl.core.data_types import DataType
@@ -14,7 +16,7 @@ from weftcl.graph.operators.normalization import (
     LayerNormalization,
     ResponseNormalization,
 )
-from weftcl.graph.operators.reductions import Reduction, Softmax
+from weftcl.graph.operators.reductions import Reduction, Softmax, TopK
 
 _OPERATIONS = {
     "ArgMax": ReductionOperation.ARG_MAX,
@@ -44,6 +46,13 @@ def _arg(site: Site) -> str:
     keeps, last = bool(site.attribute("keepdims", 1)), bool(site.attribute("select_last_index"))
     operator = Reduction(_OPERATIONS[site.node.kind], (site.attribute("axis", 0),), keeps, last)
     return site.add(operator, site[0])
+
+
+@translates("TopK", known=[1])
+def _top_k(site: Site) -> list[str]:
+    (k,), largest = site.numbers(1, "k"), bool(site.attribute("largest", 1))
+    operator = partial(TopK, k, site.attribute("axis", -1), largest)
+    return [site.add(operator(gives_indices=indices), site[0]) for indices in (False, True)]
 
 
 @translates("GlobalAveragePool", "GlobalMaxPool")

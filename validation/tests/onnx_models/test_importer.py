@@ -53,6 +53,22 @@ def test_an_older_opset_means_what_it_does_to_onnx_runtime(opset, body, parse, l
     assert launched(parse(text, opset, w=(3, 2, 3, 3), **constants))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "p = Pad(x, pads) c = Conv<strides=[2,1,1], group=2>(p, w) r = Relu(c) y = Add(r, r)",
+        "c = Conv<pads=[1,0,1,0,1,1], group=4>(x, each) y = AveragePool<kernel_shape=[2,1,3]>(c)",
+        "m, at = MaxPool<kernel_shape=[2,3,2], pads=[1,0,0,0,1,1]>(x) y = Cast<to=1>(at)",
+        "m, at = MaxPool<kernel_shape=[2,3,2], storage_order=1>(x) y = Cast<to=1>(at)",
+        "v, at = TopK<axis=2>(x, two) f = Cast<to=1>(at) y = Add(v, f)",
+    ],
+)
+def test_volumes_and_indices_agree_with_onnx_runtime(body, parse, launched):
+    constants = {"w": (6, 2, 2, 3, 1), "each": (4, 1, 3, 3, 3), "two": [2]}
+    text = f"(float[2,4,5,6,7] x) => (float[A,B,C,D,E] y) {{ {body} }}"
+    assert launched(parse(text, pads=[0, 0, 1, 0, 2, 0, 0, 0, 1, 0], **constants))
+
+
 def test_several_inputs_and_outputs_keep_their_names_types_and_open_sizes(parse):
     text = "(float[N,3] x, int64[K] at) => (float[N,K] picked, bool[N,3] positive)"
     model = weftcl.load(
@@ -81,7 +97,7 @@ def test_a_fixed_size_holds_but_for_a_batch_that_the_outputs_follow(parse):
 
 def test_one_message_lists_all_that_is_unsupported_with_its_node(parse):
     body = """[one] a = Sin(x) [two] b = custom.Magic(a) [three] c = Cast<to=8>(b)
-        [four] d = Conv(c, cube) [five] e, at = MaxPool<kernel_shape=[1]>(d)
+        [four] d = ConvTranspose(c, cube) [five] e, mean = BatchNormalization(d, d, d, d, d)
         [six] f = Pad<mode="noise">(e, pads) [seven] y = Reshape(f, x)"""
     with pytest.raises(ModelError) as raised:
         weftcl.load(
@@ -96,8 +112,8 @@ def test_one_message_lists_all_that_is_unsupported_with_its_node(parse):
         "Sin (node 'one')",
         "custom.Magic (node 'two')",
         "Cast (node 'three') with to=STRING",
-        "Conv (node 'four') over 3 spatial axes",
-        "MaxPool (node 'five') with more than 1 output",
+        "ConvTranspose (node 'four') over 3 spatial axes",
+        "BatchNormalization (node 'five') with more than 1 output",
         "Pad (node 'six') with mode='noise'",
         "Reshape (node 'seven') with 'x', which must follow from constants and shapes alone",
     ]

@@ -21,7 +21,8 @@ PROMISED = frozenset(
         Erf Exp Log Sqrt Reciprocal Abs Neg Floor Ceil Add Sub Mul Div Pow Min Max Sum Equal Less
         Greater Where ReduceMean ReduceSum ReduceMax ReduceMin ReduceL2 ArgMax ArgMin Concat Split
         Slice Pad Transpose Reshape Flatten Squeeze Unsqueeze Expand Tile Gather Resize
-        DepthToSpace SpaceToDepth Cast Identity Dropout Shape Constant ConstantOfShape Range""",
+        DepthToSpace SpaceToDepth Cast Identity Dropout Shape Constant ConstantOfShape Range
+        TopK""",
     )
 )
 TYPES = {
