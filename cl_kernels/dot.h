@@ -10,20 +10,24 @@
 #include "vectors.h"
 
 #define DOT_PORTABLE 1
-#define DOT_SIMD 2 // x86's instructions where the compiler has them, or else the portable form
-#define DOT_DP4A 3
-#define DOT_MMA 4 // the kernel multiplies on tensor cores
+#define DOT_SIMD 2
+#define DOT_VNNI 3
+#define DOT_KHR 4
+#define DOT_DP4A 5
+#define DOT_MMA 6 // The kernel multiplies on tensor cores.
 
-#if DOT >= DOT_DP4A
-#  include "ptx.h"
-#elif DOT == DOT_SIMD && defined(__AVX512VNNI__)
+// A compiler that does not target x86 itself gets the portable form. Distributions build PoCL for
+// plain AVX-512, so it is the host that knows about VNNI.
+#if DOT == DOT_VNNI && defined(__AVX512VL__)
 #  define HAS_VNNI
-#elif DOT == DOT_SIMD && VEC == 16 && defined(__AVX512BW__)
-#  define MULTIPLY_PAIRS __builtin_ia32_pmaddwd512
-#elif DOT == DOT_SIMD && VEC == 8 && defined(__AVX2__)
-#  define MULTIPLY_PAIRS __builtin_ia32_pmaddwd256
-#elif DOT == DOT_SIMD && VEC == 4 && defined(__SSE2__)
-#  define MULTIPLY_PAIRS __builtin_ia32_pmaddwd128
+#elif DOT == DOT_VNNI || DOT == DOT_SIMD
+#  if VEC == 16 && defined(__AVX512BW__)
+#    define MULTIPLY_PAIRS __builtin_ia32_pmaddwd512
+#  elif VEC == 8 && defined(__AVX2__)
+#    define MULTIPLY_PAIRS __builtin_ia32_pmaddwd256
+#  elif VEC == 4 && defined(__SSE2__)
+#    define MULTIPLY_PAIRS __builtin_ia32_pmaddwd128
+#  endif
 #endif
 
 #define EVEN_BYTES 0x00ff00ff
@@ -34,6 +38,43 @@ typedef union {
     ivec all;
     int lane[VEC];
 } IntLanes;
+
+#if DOT == DOT_KHR
+// Compilers declare it only for OpenCL C 3.0. probe_dot.cl checks that it links all the same.
+int __attribute__((overloadable, const)) dot_4x8packed_us_int(uint a, uint b);
+
+INLINE int dp4a(uint a, int b, int sum) {
+    return sum + dot_4x8packed_us_int(a, b);
+}
+#elif DOT >= DOT_DP4A
+// sum += four unsigned bytes of `a` times four signed bytes of `b`.
+INLINE int dp4a(uint a, int b, int sum) {
+    __asm__("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+
+// A warp's 16x8 sums += (16x32) (32x8), for bytes as in dp4a. A lane has two words of an upper and
+// a lower row, and two sums of each, which it keeps four apart.
+INLINE void mma_16x8_bytes(int *upper, int *lower, const uint *a_upper, const uint *a_lower, int b0,
+                           int b1) {
+    __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 "
+                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+r"(upper[0]), "+r"(upper[4]), "+r"(lower[0]), "+r"(lower[4])
+                     : "r"(a_upper[0]), "r"(a_lower[0]), "r"(a_upper[1]), "r"(a_lower[1]), "r"(b0),
+                       "r"(b1));
+}
+
+INLINE int sum_of_four_lanes(int own) {
+    UNROLL for (int distance = 1; distance < 4; distance *= 2) {
+        int other;
+        __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;"
+                         : "=r"(other)
+                         : "r"(own), "r"(distance));
+        own += other;
+    }
+    return own;
+}
+#endif
 
 #ifdef MULTIPLY_PAIRS
 // pmaddwd multiplies 16-bit lanes and adds each pair: the even bytes, and then the odd ones.
@@ -60,7 +101,7 @@ INLINE ivec right_part(ivec quads, const int part) {
 #endif
 
 INLINE ivec dot_add(uint left, ivec right, ivec sums) {
-#if DOT >= DOT_DP4A
+#if DOT >= DOT_KHR
     IntLanes result = {sums};
     UNROLL for (int i = 0; i < VEC; i++) {
         result.lane[i] = dp4a(left, ((IntLanes){right}).lane[i], result.lane[i]);
@@ -81,7 +122,7 @@ INLINE ivec dot_add(uint left, ivec right, ivec sums) {
 }
 
 INLINE int4 add_bytes(uint4 quads, int4 sums) {
-#if DOT >= DOT_DP4A
+#if DOT >= DOT_KHR
     return (int4)(dp4a(quads.x, ONES, sums.x), dp4a(quads.y, ONES, sums.y),
                   dp4a(quads.z, ONES, sums.z), dp4a(quads.w, ONES, sums.w));
 #else

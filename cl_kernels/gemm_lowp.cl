@@ -19,6 +19,7 @@
 //   LHS_ZERO, LHS_FLIP    za as stored, and the bits that make a quad of the left side unsigned
 //   LHS_UNIT              the bytes of the left side that move in one load: 1, 4, 8 or 16
 //   RHS_ZERO              zb, as packed
+//   QUAD_UNROLL, STEP_UNROLL    the quads, and the stagings, in one pass of their loops
 
 #include "dot.h"
 #include "gemm_epilogue.h"
@@ -48,7 +49,7 @@ typedef struct {
     int totals[TILE_M];
 } Staged;
 
-// A row's values from k on, made unsigned. Past DEPTH and past K they are 0.
+// A row's 16 values from k0 + first on, made unsigned. Past DEPTH and past K they are 0.
 INLINE uint4 load_piece(INPUT(LHS_T) lhs, Row row, uint k0, uint first) {
     union {
         uint4 all;
@@ -57,14 +58,13 @@ INLINE uint4 load_piece(INPUT(LHS_T) lhs, Row row, uint k0, uint first) {
     UNROLL for (int i = 0; i < 16 / LHS_UNIT; i++) {
         const uint staged = first + i * LHS_UNIT, k = k0 + staged;
         const index_t tap = lhs_tap(row, LHS_TAPS == 1 ? 0 : k / LHS_RUN);
+        const index_t in_tap = (index_t)(LHS_TAPS == 1 ? k : k % LHS_RUN) * LHS_STEP;
         if ((DEPTH % 16 != 0 && staged >= DEPTH) || (K % STEP_K != 0 && k >= K))
             piece.units[i] = (Unit)LHS_FLIP;
         else if (LHS_HAS_PADDING && tap == IN_PADDING)
             piece.units[i] = (Unit)((uchar)LHS_ZERO * (uint)ONES);
         else
-            piece.units[i] =
-                *(const
-                  global Unit *)(lhs + tap + (index_t)(LHS_TAPS == 1 ? k : k % LHS_RUN) * LHS_STEP);
+            piece.units[i] = *(const global Unit *)(lhs + tap + in_tap);
     }
     return piece.all ^ LHS_FLIP;
 }

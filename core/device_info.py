@@ -44,6 +44,8 @@ class Capability(Enum):
     HALF_ARITHMETIC = auto()
     INTEGER_DOT = auto()
     """Khronos' dot product of four bytes."""
+    VNNI = auto()
+    """The dot product of four bytes in AVX-512."""
     DP4A = auto()
     """NVIDIA's dot product of four bytes, which all its GPUs have from Volta on."""
     TENSOR_CORES = auto()

@@ -53,6 +53,9 @@ class Plan:
         for memory, index in zip(lifetimes, assigned, strict=True):
             memory.buffer = buffers[index]
         weights.provide(lowered, graph.constants)
+        read = {t.memory.owner or t.memory for task in self.tasks for t in task.inputs}
+        self.weight_bytes = sum(m.buffer.size for m in read - lifetimes.keys() if m.buffer)
+        """What its weights and tables take on the device, as packed."""
         self.commands = [scheduler.bind(task.kernel.launch(), task.chain) for task in self.tasks]
 
     @property

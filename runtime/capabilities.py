@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
@@ -60,6 +61,7 @@ class _Capabilities:
             Capability.DOUBLE: lambda: "cl_khr_fp64" in device.extensions,
             Capability.HALF_ARITHMETIC: lambda: may_have_half and _passes(queue, "probe_half"),
             Capability.INTEGER_DOT: lambda: may_have_dot and _passes(queue, "probe_dot"),
+            Capability.VNNI: lambda: target_of(device) is GPUTarget.CPU and _host_has_vnni(),
             Capability.DP4A: lambda: generation >= 7,
             Capability.TENSOR_CORES: lambda: generation >= 8,
             Capability.WARPGROUPS: lambda: generation == _HOPPER and _passes(queue, "probe_hopper"),
@@ -68,6 +70,11 @@ class _Capabilities:
 
     def __contains__(self, capability: object) -> bool:
         return self._has(capability)
+
+
+def _host_has_vnni() -> bool:
+    listing = Path("/proc/cpuinfo")
+    return listing.exists() and "avx512_vnni" in listing.read_text(encoding="utf-8")
 
 
 def _passes(queue: cl.CommandQueue, probe: str) -> bool:

@@ -84,6 +84,7 @@ gemm_lowp:
     block_rows: 64
     block_columns: 1024
     tasks_per_unit: 8
+  - {when: {dot: VNNI}, dot: VNNI}
   - {when: {tensor_cores: false, vector_width: 4}, vector: 4}
   - when: {tensor_cores: false, vector_width: 16}
     shapes: [[6, 4], [7, 3], [8, 2], [8, 1], [1, 4], [1, 1]]

@@ -83,6 +83,8 @@ def _stays_within(graph: Graph, producers: dict[str, Node], value: str, stored: 
         return stores_alike(graph.infos[source], stored)
     if _moves(node.operator) or isinstance(node.operator, Pooling | copies.Resize):
         return _stays_within(graph, producers, node.inputs[0] or "", stored)
+    if isinstance(node.operator, copies.Concatenate):
+        return all(_stays_within(graph, producers, part or "", stored) for part in node.inputs)
     return node.operator == Softmax()
 
 
@@ -102,10 +104,10 @@ def _moves(operator: Operator) -> bool:
 
 def _fuse_quantized_pad(graph: Graph, pad: Node, node: Node) -> Node | None:
     outer = node.operator
-    if isinstance(outer, Quantized):
-        if fused := fuse_pad(graph, pad, replace(node, operator=outer.operator)):
-            return replace(fused, operator=replace(outer, operator=fused.operator))
-    return None
+    if not isinstance(outer, Quantized):
+        return None
+    fused = fuse_pad(graph, pad, replace(node, operator=outer.operator))
+    return fused and replace(fused, operator=replace(outer, operator=fused.operator))
 
 
 class _Integers:
@@ -182,7 +184,7 @@ class _Integers:
             return self._constant(value, channel_axis)
         if node and _moves(node.operator) and (moved := self._stored(node.inputs[0] or "")):
             return graph.add_node(f"{value}/stored", node.operator, moved, *node.inputs[1:])
-        return node and _dequantized(graph, node)
+        return _dequantized(graph, node) if node else None
 
     def _constant(self, value: str, channel_axis: int | None) -> str | None:
         info, real = self.result.stored[value], self.result.constants[value]

@@ -174,12 +174,14 @@ class CLCast(Function):
         shape, layout = src.info.shape, src.info.data_layout
         dst.info.expect(TensorInfo(shape, data_type, layout, quantization_info=quantization_info))
         value, own = dequantized("x0", src.info), src.info.data_type
-        if data_type.is_quantized and quantization_info:
+        steps = quantizing(dst.info) if own.is_quantized else ()
+        if data_type.is_quantized and quantization_info and not steps:
+            # Dividing and rounding first settles every tie as ONNX does.
             scale = real_literal(quantization_info.step, DataType.F32)
             value = f"rint({value} / {scale}) + (real){quantization_info.offset}"
         elif data_type is DataType.BOOL:
             value = f"TRUTH({value} != (vec)0)"
-        elif (own.is_float or own.is_quantized) and not data_type.is_float:
+        elif (own.is_float or own.is_quantized) and not (data_type.is_float or steps):
             value = f"trunc({value})"
         sources, result = [Operand(src.info)], Operand(dst.info)
-        self.chain.add(ElementwiseKernel(self.chain.device, "cast", value, sources, result))
+        self.chain.add(ElementwiseKernel(self.chain.device, "cast", value, sources, result, steps))

@@ -50,6 +50,7 @@ tiles:
       - {target: cpu}
       - {target: cpu, device: {vector_width: 4}}
       - {target: bifrost}
+      - {target: valhall, needs: [integer_dot]}
       - {target: nvidia, variant: native}
       - {target: nvidia, variant: tensor_core, needs: [tensor_cores]}
     m: &edges [tile-1, tile, 2*tile+1]

@@ -47,7 +47,7 @@ class LowpTile:
         has_cores = Capability.TENSOR_CORES in device.capabilities
         if variant is GEMMVariant.TENSOR_CORE and not has_cores:
             raise ConfigurationError(f"{device.name} has no tensor cores: use the variant NATIVE")
-        facts = product.facts() | {"dp4a": Capability.DP4A in device.capabilities}
+        facts = product.facts() | {"dot": _best_dot(device)}
         if variant is None:
             preferred = configs.choose(device, "gemm", **facts)["variant"]
             variant = GEMMVariant[preferred if has_cores else "NATIVE"]
@@ -75,7 +75,7 @@ class LowpTile:
         return self.item_depth * self.lanes[1]
 
     def _cost(self, product: Product) -> float:
-        """The outputs computed, waste included; a right vector's load costs about half a row."""
+        """The outputs computed, waste included, and their share of the loads of each side."""
         outputs = round_up(product.m, self.rows) * round_up(product.n, self.columns)
         return outputs * (1 + 0.5 / self.item_rows + 0.25 / self.item_vectors)
 
@@ -195,6 +195,11 @@ class LowpGEMMKernel(Kernel):
         assert isinstance(taps, int)
         whole = k // taps % width == 0 and self.tile.item_depth % width == 0
         return whole and loader["LHS_STEP"] == 1 and bool(loader["LHS_ALIGNED"])
+
+
+def _best_dot(device: DeviceInfo) -> str:
+    offered = (Capability.DP4A, Capability.VNNI, Capability.INTEGER_DOT)
+    return next((kind.name for kind in offered if kind in device.capabilities), "")
 
 
 def _is_signed(info: TensorInfo) -> bool:
