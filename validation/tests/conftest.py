@@ -22,3 +22,11 @@ def test_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("WEFTCL_TEST_DATA does not name a folder of trained models and photos")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_tuning(tmp_path_factory):
+    """The tests see the shipped configs, whatever the user has tuned."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WEFTCL_TUNING", str(tmp_path_factory.mktemp("tuning") / "none.yaml"))
+        yield

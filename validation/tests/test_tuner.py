@@ -1,0 +1,192 @@
+"""The search runs on a simulated clock, so that no outcome here depends on a real timing."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from weftcl import DeviceError
+from weftcl.cli import main
+from weftcl.core import GPUTarget, TensorInfo, configs
+from weftcl.core.tuning import Setting
+from weftcl.graph import ConvolutionLayer, InputLayer, OutputLayer, Stream
+from weftcl.runtime import CLScheduler, CLTuner, tuner
+from weftcl.runtime.tuner import Workload
+from weftcl.runtime.tuning_file import device_key, load_tuning, save_settings
+
+SETTING = Setting("gemm_registers", {"m": 16}, {"rows": [2]})
+
+
+@pytest.fixture(autouse=True)
+def tuning_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("WEFTCL_TUNING", str(path := tmp_path / "folder" / "tuning.yaml"))
+    return path
+
+
+def key_of(scheduler):
+    return device_key(scheduler.device, scheduler.device_info.target)
+
+
+def pointwise():
+    weights = np.random.default_rng(0).normal(size=(16, 1, 1, 8))
+    return (
+        Stream()
+        << InputLayer(TensorInfo((1, 4, 4, 8)))
+        << ConvolutionLayer(weights)
+        << OutputLayer()
+    )
+
+
+@dataclass
+class Simulation:
+    """A model of one layer, whose speed and result depend on its work-group size alone."""
+
+    costs: dict
+    wrong: tuple = ()
+    broken: tuple = ()
+    interrupting: tuple = ()
+    noise: float = 0
+    now: float = 0
+
+    def __post_init__(self):
+        self.scheduler, self.rng = CLScheduler(target="generic"), np.random.default_rng(0)
+
+    def workloads(self, shapes):
+        return [Workload("layer", 1, self.build)]
+
+    def build(self, scheduler):
+        size = self.size_on(scheduler)
+        if size in self.broken:
+            raise DeviceError("it does not build")
+        if size in self.interrupting:
+            raise KeyboardInterrupt
+
+        def run():
+            self.now += self.costs.get(size, 2) * (1 + self.noise * self.rng.uniform(-1, 1))
+
+        result = np.float32([1, np.nan if size in self.wrong else 2])
+        return SimpleNamespace(signature=size, run=run, results=lambda: [result])
+
+    @staticmethod
+    def size_on(scheduler):
+        return configs.choose(scheduler.device_info, "launch", kernel="k", steps=1)["work_group"]
+
+    def tuned_size(self, monkeypatch, budget=1e9):
+        clock = SimpleNamespace(perf_counter=lambda: self.now, monotonic=lambda: self.now)
+        monkeypatch.setattr(tuner, "time", clock)
+        CLTuner().tune(self, budget=budget)
+        assert self.size_on(CLScheduler(target="generic")) == self.size_on(self.scheduler)
+        return self.size_on(self.scheduler)
+
+
+@pytest.mark.parametrize(
+    ("options", "size"),
+    [
+        ({}, 32),
+        ({"wrong": (32,)}, 64),
+        ({"broken": (1, 32)}, 64),
+        ({"wrong": (32, 64)}, 128),
+    ],
+)
+def test_the_quickest_candidate_that_builds_and_agrees_is_kept(options, size, monkeypatch):
+    assert Simulation({128: 1, 64: 0.8, 32: 0.5}, **options).tuned_size(monkeypatch) == size
+
+
+def test_a_gain_within_the_noise_is_not_kept(monkeypatch, tuning_file):
+    assert Simulation({128: 1, 64: 0.96}, noise=0.2).tuned_size(monkeypatch) == 128
+    assert not tuning_file.exists()
+
+
+def test_the_search_ends_with_its_budget(monkeypatch):
+    assert Simulation({128: 1, 1: 0.9, 256: 0.1}).tuned_size(monkeypatch, budget=10) == 1
+
+
+def test_an_interruption_keeps_the_gains_before_it(monkeypatch):
+    simulation = Simulation({128: 1, 32: 0.5}, interrupting=(64,))
+    with pytest.raises(KeyboardInterrupt):
+        simulation.tuned_size(monkeypatch)
+    assert simulation.size_on(CLScheduler(target="generic")) == 32
+
+
+def test_a_saved_setting_changes_later_plans_for_its_own_device_and_target_only():
+    def tile(target):
+        return pointwise().finalize(target=target).plan().launches[-1].tile
+
+    before = tile("cpu"), tile("midgard")
+    save_settings("another device", [Setting("gemm_registers", {}, {"rows": [1]})])
+    save_settings(key_of(CLScheduler(target="cpu")), [SETTING])
+    assert tile("cpu").startswith("2x")
+    assert not before[0].startswith("2x")
+    assert tile("midgard") == before[1]
+
+
+def test_processes_that_save_at_once_lose_nothing():
+    program = (
+        "import sys; from weftcl.core.tuning import Setting;"
+        "from weftcl.runtime.tuning_file import save_settings;"
+        "[save_settings('d', [Setting('launch', {'kernel': sys.argv[1], 'steps': n},"
+        "{'work_group': 32})]) for n in range(25)]"
+    )
+    processes = [subprocess.Popen([sys.executable, "-c", program, name]) for name in "abc"]
+    assert [process.wait() for process in processes] == [0, 0, 0]
+    assert len(load_tuning("d").settings) == 75
+
+
+def entry(**changes):
+    setting = {"section": "launch", "when": {}, "fields": {"work_group": 32}} | changes
+    return yaml.safe_dump({"weftcl_tuning": 1, "devices": {"d": [setting]}}).encode()
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        b"\xff\x00\x01",
+        b"devices: {d: [",
+        b"name: another program's file",
+        b"weftcl_tuning: 2\ndevices: {}",
+        b"weftcl_tuning: 1\ndevices: [1]",
+        entry(section="nonesuch"),
+        entry(when={"m": {"min": "x"}}),
+        entry(fields={"work_group": "1); abort(); ("}),
+        entry(fields={"work_group": 0}),
+    ],
+)
+def test_an_unusable_file_gives_a_warning_and_the_defaults_and_is_never_overwritten(
+    contents, tuning_file
+):
+    tuning_file.parent.mkdir()
+    tuning_file.write_bytes(contents)
+    with pytest.warns(UserWarning, match="is ignored"):
+        assert load_tuning("d").settings == ()
+    with pytest.warns(UserWarning, match="was moved"):
+        save_settings("d", [SETTING])
+    assert [kept.read_bytes() for kept in tuning_file.parent.glob("*.unusable")] == [contents]
+    assert load_tuning("d").settings == (SETTING,)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_an_editor_saved_reads_the_same(encoding, tuning_file):
+    tuning_file.parent.mkdir()
+    tuning_file.write_bytes((entry().decode().replace("\n", "\r\n") + "\r\n").encode(encoding))
+    assert load_tuning("d").settings == (Setting("launch", {}, {"work_group": 32}),)
+
+
+def test_every_tunable_field_is_one_that_the_configs_set():
+    rules = configs._rules(GPUTarget.GENERIC.name.lower())
+    for section, fields in configs.search_space().items():
+        assert fields.keys() <= rules[section][0].keys(), section
+
+
+def test_the_command_tries_real_kernels(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules["weftcl.loading"].NETWORKS, "tiny", pointwise)
+    monkeypatch.setattr(tuner, "search_space", lambda: {"gemm": {"variant": ["NATIVE", "TILED"]}})
+    result = CliRunner().invoke(main, ["tune", "tiny", "--budget", "600", "--json"])
+    assert result.exit_code == 0, result.output
+    (layer,) = json.loads(result.stdout)["layers"]
+    assert (layer["name"], layer["candidates"]) == ("convolution", 1)
