@@ -1,4 +1,4 @@
-"""`python -m benchmarks.exports FOLDER`: the architectures of the `imported` suite, as ONNX files."""
+"""`python -m benchmarks.exports FOLDER`: the `imported` suite's architectures, as ONNX files."""
 
 from pathlib import Path
 

@@ -62,7 +62,9 @@ def _enable_hopper(program: cl.Program) -> cl.Program:
     if mark not in ptx:
         return program
     ptx = re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx).replace(mark, b"")
-    return cl.Program(program.context, program.devices, [ptx]).build()
+    rebuilt = cl.Program(program.context, program.devices, [ptx])
+    rebuilt.build()
+    return rebuilt
 
 
 @cache
