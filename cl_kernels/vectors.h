@@ -53,7 +53,7 @@ INLINE half_bits to_half(vec values) {
 
 // Adding 1.5 * 2^23 rounds a float to a whole number in its low bits, and leaves the bits of all
 // others in order. This is much faster than a saturating conversion, but NaN gives either limit.
-#  define ROUNDER 0x4b400000
+#  define ROUNDER ((VECTOR(int, VEC))0x4b400000)
 #  define TO_STEPS(type, v, lowest)                                                                \
       WIDE(convert_##type)(clamp(WIDE(as_int)(WIDE(convert_float)(v) + 0x1.8p23f),                 \
                                  ROUNDER + (lowest), ROUNDER + (lowest) + 255))
