@@ -135,7 +135,7 @@ INLINE void compute_tile(LHS_PARAMS, INPUT(T) rhs, EPILOGUE_PARAMS, sum_vec *par
         const int row = M % TILE_M == 0 ? m + i : min(m + i, M - 1);
         tile.rows[i] = lhs_row(TABLE_ARG batch, row);
         UNROLL for (int j = 0; j < TILE_VECS; j++) {
-            tile.sums[i][j] = k_block == 0 ? 0 : partial[i * TILE_VECS + j];
+            tile.sums[i][j] = k_block == 0 ? (sum_vec)0 : partial[i * TILE_VECS + j];
         }
         if (STREAMS_DST)
             prefetch_row(EPILOGUE_ARGS, batch, row, n, TILE_N);

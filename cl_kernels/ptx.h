@@ -1,4 +1,4 @@
-// NVIDIA's tensor-core instructions. All inline PTX is here, or for 8 bits in dot.h.
+// NVIDIA's tensor-core and half instructions. All inline PTX is here, or for 8 bits in dot.h.
 
 #include "base.h"
 
@@ -34,6 +34,12 @@ INLINE void commit_copies(void) {
     __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4" FORM ".shared.b16 {%0, %1, %2, %3}, [%4];"    \
                      : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])                              \
                      : "r"(address))
+
+// a * b + c, on two halves at once.
+INLINE uint fma_halves(uint a, uint b, uint c) {
+    __asm__("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+    return c;
+}
 
 #define SUMS_4(s, i) "+f"(s[i]), "+f"(s[i + 1]), "+f"(s[i + 2]), "+f"(s[i + 3])
 #define SUMS_16(s, i) SUMS_4(s, i), SUMS_4(s, i + 4), SUMS_4(s, i + 8), SUMS_4(s, i + 12)

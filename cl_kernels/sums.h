@@ -13,13 +13,19 @@
 #  define AS_FACTOR(type, loaded) DECODE(type, loaded)
 #endif
 
+// NVIDIA's compiler accepts half vectors, and then fails on many uses of them.
+#if HALF_SUMS && defined(__NV_CL_C_VERSION)
+#  define HALF_BY_PTX 1
+#  include "ptx.h"
+#endif
+
 typedef SUM sum_t;
 typedef VECTOR(SUM, VEC) sum_vec;
 typedef union {
     sum_vec all;
     sum_t lane[VEC];
-#if HALF_SUMS
-    half halves[VEC];
+#if HALF_BY_PTX
+    uint pair[CEIL_DIV(VEC, 2)];
 #endif
 } SumLanes;
 
@@ -30,9 +36,9 @@ typedef union {
 INLINE sum_vec multiply_add(sum_vec a, sum_vec b, sum_vec sums) {
     const SumLanes left = {a}, right = {b};
     SumLanes result = {sums};
-#if HALF_SUMS && defined(__NV_CL_C_VERSION) // This compiler fails on half vectors.
-    UNROLL for (int i = 0; i < VEC; i++) {
-        result.halves[i] += left.halves[i] * right.halves[i];
+#if HALF_BY_PTX
+    UNROLL for (int i = 0; i < CEIL_DIV(VEC, 2); i++) {
+        result.pair[i] = fma_halves(left.pair[i], right.pair[i], result.pair[i]);
     }
 #elif HALF_SUMS
     result.all = WIDE(as_ushort)(WIDE(as_half)(a) * WIDE(as_half)(b) + WIDE(as_half)(sums));

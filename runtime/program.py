@@ -11,7 +11,7 @@ from weftcl.cl_kernels import read_source
 from weftcl.core.errors import DeviceError
 from weftcl.core.launch import Instance
 
-_INCLUDE = re.compile(r'^# *include "([\w.]+)"$', re.MULTILINE)
+_INCLUDE = re.compile(r'^#(?P<indent> *)include "(?P<name>[\w.]+)"$', re.MULTILINE)
 _MACRO = re.compile(r"^#\s*define (\w+)", re.MULTILINE)
 # Sources declare every name of file scope in one of these three ways.
 _DECLARATION = re.compile(
@@ -47,13 +47,19 @@ def build_program(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Raised for any build log.
             program = cl.Program(context, text).build(_OPTIONS)
-            return _enable_hopper(program) if _HOPPER_MARK in text else program, entries
+            return _enable_hopper(program) if _HOPPER_MARK in text and _is_nvidia(
+                program
+            ) else program, entries
     except cl.Error as error:
         cure = ""
         if "unknown target CPU" in str(error):
             cure = "; this runtime is older than the CPU, so install the system's pocl-opencl-icd"
         name = context.devices[0].name.strip()
         raise DeviceError(f"{name} could not compile the kernels{cure}:\n{error}") from error
+
+
+def _is_nvidia(program: cl.Program) -> bool:
+    return "cl_nv_compiler_options" in program.devices[0].extensions
 
 
 def _enable_hopper(program: cl.Program) -> cl.Program:
@@ -69,15 +75,21 @@ def _enable_hopper(program: cl.Program) -> cl.Program:
 
 @cache
 def _expanded(source: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
-    """`source` with each header inlined once, the names that it declares, and its macros."""
-    seen: set[str] = set()
-
-    def inline(match: re.Match[str]) -> str:
-        if match[1] in seen:
-            return ""
-        seen.add(match[1])
-        return _INCLUDE.sub(inline, read_source(match[1]))
-
-    text = _INCLUDE.sub(inline, source)
+    """`source` with its headers inlined, the names that it declares, and its macros."""
+    text = _inlined(source, set())
     declared = dict.fromkeys("".join(groups) for groups in _DECLARATION.findall(text))
     return text, tuple(declared), tuple(dict.fromkeys(_MACRO.findall(text)))
+
+
+def _inlined(source: str, seen: set[str]) -> str:
+    """An indented include is conditional, so it does not stand in for a later one."""
+
+    def header(match: re.Match[str]) -> str:
+        name, known = match["name"], set(seen) if match["indent"] else seen
+        if name in known:
+            return ""
+        known.add(name)
+        guard = name.upper().replace(".", "_")
+        return f"#ifndef {guard}\n#define {guard}\n{_inlined(read_source(name), known)}#endif"
+
+    return _INCLUDE.sub(header, source)

@@ -19,14 +19,16 @@ def sgemm(a: CLTensor, b: CLTensor, product: CLTensor) -> Callable[[], None]:
     flat = [value for placement in placements for value in placement]
     _check(library.CLBlastSGemmTempBufferSize(*head, *flat, queue, byref(size)))
     workspace = a.scheduler.new_buffer(size.value)
-    left, right, result = (
-        (c_void_p(tensor.buffer.int_ptr), *placement)
-        for tensor, placement in zip((a, b, product), placements, strict=True)
-    )
-    arguments = (*head, c_float(1), *left, *right, c_float(0), *result, queue, None)
-    return lambda: _check(
-        library.CLBlastSgemmWithTempBuffer(*arguments, c_void_p(workspace.int_ptr))
-    )
+
+    def enqueue() -> None:
+        left, right, result = (
+            (c_void_p(tensor.buffer.int_ptr), *placement)
+            for tensor, placement in zip((a, b, product), placements, strict=True)
+        )
+        arguments = (*head, c_float(1), *left, *right, c_float(0), *result, queue, None)
+        _check(library.CLBlastSgemmWithTempBuffer(*arguments, c_void_p(workspace.int_ptr)))
+
+    return enqueue
 
 
 def _check(status: int) -> None:
