@@ -13,10 +13,10 @@ from click.testing import CliRunner
 
 from weftcl import DeviceError
 from weftcl.cli import main
-from weftcl.core import GPUTarget, TensorInfo, configs
-from weftcl.core.tuning import Setting
+from weftcl.core import DeviceInfo, GPUTarget, TensorInfo, configs
+from weftcl.core.tuning import Setting, Tuning
 from weftcl.graph import ConvolutionLayer, InputLayer, OutputLayer, Stream
-from weftcl.runtime import CLScheduler, CLTuner, tuner
+from weftcl.runtime import CLGEMM, CLScheduler, CLTensor, CLTuner, tuner
 from weftcl.runtime.tuner import Workload
 from weftcl.runtime.tuning_file import device_key, load_tuning, save_settings
 
@@ -181,6 +181,16 @@ def test_every_tunable_field_is_one_that_the_configs_set():
     rules = configs._rules(GPUTarget.GENERIC.name.lower())
     for section, fields in configs.search_space().items():
         assert fields.keys() <= rules[section][0].keys(), section
+
+
+@pytest.mark.parametrize(("k", "size"), [(256, 256), (2560, 1)])
+def test_no_setting_groups_work_items_that_hold_partial_sums(k, size):
+    tuning = Tuning((Setting("launch", {}, {"work_group": 256}),))
+    gemm = CLGEMM.planned_for(DeviceInfo(target=GPUTarget.CPU, tuning=tuning))
+    gemm.configure(
+        CLTensor(TensorInfo((200, k))), CLTensor(TensorInfo((k, 2100))), None, CLTensor()
+    )
+    assert gemm.chain.steps[-1].kernel.launch().local_size == size
 
 
 def test_the_command_tries_real_kernels(tmp_path, monkeypatch):

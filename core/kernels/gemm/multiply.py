@@ -87,6 +87,8 @@ class RegisterGEMMKernel(GEMMKernel):
         self._block = tile.block(operands.product, device, self._k_blocks)
         super().__init__(device, operands, tile, self._block, () if zeros is None else (zeros,))
         self.tile_label = f"{tile.rows}x{tile.columns}"
+        if self._k_blocks > 1:  # The partial sums of a whole group overflow a CPU thread's stack.
+            self.limit_work_group(1)
         if tile.pad_rows and not operands.epilogue.grouped:
             whole_last_vector = PaddingSize(right=-operands.product.n % tile.vector)
             if self.output.request_padding(whole_last_vector):
