@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeVar
 
+from weftcl.core.arguments import instance
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError, Status
 from weftcl.core.tensor_info import TensorInfo, restored_on_error
@@ -66,13 +67,16 @@ class Function:
         stand_ins: dict[TensorInfo, CLTensor] = {}
 
         def stand_in(value: object) -> object:
-            if isinstance(value, list):
-                return [stand_in(item) for item in value]
-            if isinstance(value, TensorInfo):
-                return stand_ins.setdefault(value, CLTensor(value))
-            return CLTensor(value.info) if isinstance(value, CLTensor) else value
+            if isinstance(value, list | tuple):
+                items = map(stand_in, value)
+                return list(items) if isinstance(value, list) else tuple(items)
+            info = value.info if isinstance(value, CLTensor) else value
+            if isinstance(info, TensorInfo):
+                return stand_ins.setdefault(info, CLTensor(info))
+            return value
 
-        function = cls.planned_for(device_info or CLScheduler.default().device_info)
+        device_info = device_info or CLScheduler.default().device_info
+        function = cls.planned_for(instance("device_info", device_info, DeviceInfo))
         function.configure(*map(stand_in, args), **{k: stand_in(v) for k, v in options.items()})
         return function
 

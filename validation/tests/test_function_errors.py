@@ -19,6 +19,7 @@ from weftcl.runtime import (
     CLActivationLayer,
     CLArithmeticAddition,
     CLBatchNormalizationLayer,
+    CLConcatenateLayer,
     CLConvolutionLayer,
     CLDepthwiseConvolutionLayer,
     CLFullyConnectedLayer,
@@ -123,6 +124,22 @@ def test_a_mistake_is_named_alike_by_configure_and_validate(function, changes, m
     status = function.validate(**infos, device_info=PLAIN_GPU)
     assert not status
     assert status.message == str(raised.value)
+
+
+@pytest.mark.parametrize("sequence", [list, tuple])
+def test_validate_takes_any_sequence_that_configure_does(sequence):
+    inputs = sequence([info(2, 3), info(4, 3)])
+    assert CLConcatenateLayer.validate(inputs, info(6, 3), axis=0, device_info=PLAIN_GPU)
+
+
+def test_validate_sees_a_tensor_that_is_given_twice():
+    tensor = CLTensor(info(3))
+    assert "in place" in CLSoftmaxLayer.validate(tensor, tensor, device_info=PLAIN_GPU).message
+
+
+def test_validate_names_a_device_info_of_the_wrong_type():
+    status = CLSoftmaxLayer.validate(info(3), TensorInfo(), device_info="cpu")
+    assert "must be a DeviceInfo" in status.message
 
 
 def test_a_failed_configure_keeps_the_earlier_one():
