@@ -74,6 +74,8 @@ class Plan:
     def run(self) -> None:
         """Enqueue the network, without waiting. The inputs keep their values."""
         self.scheduler.enqueue(self.commands)
+        for tensor in self.outputs.values():
+            tensor.memory.version += 1
 
     def run_stepwise(self) -> Iterator[PlannedLaunch]:
         """Run one launch at a time, to show progress where a first launch still compiles."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from weftcl.core.data_types import DataType, QuantizationInfo
 from weftcl.core.operation_info import PaddingMode
 from weftcl.core.scale_info import BILINEAR, ScaleInfo
+from weftcl.core.shapes import reshaped
 from weftcl.graph.operators import NewFunction, Operator
 from weftcl.runtime import (
     CLCast,
@@ -30,8 +31,9 @@ class Reshape(Operator):
     keeps_batch: bool = False
 
     def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
-        batch = src.info.shape[:1] if self.keeps_batch else ()
-        new(CLReshapeLayer).configure(src, dst, (*batch, *self.shape))
+        own = src.info.shape
+        shape = (*own[:1], *reshaped(own[1:], self.shape)) if self.keeps_batch else self.shape
+        new(CLReshapeLayer).configure(src, dst, shape)
 
 
 @dataclass(frozen=True)

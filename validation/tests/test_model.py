@@ -7,7 +7,8 @@ import pytest
 
 import weftcl
 from weftcl.core import TensorInfo
-from weftcl.graph import FullyConnectedLayer, InputLayer, OutputLayer, Stream
+from weftcl.graph import FlattenLayer, FullyConnectedLayer, InputLayer, OutputLayer, Stream
+from weftcl.runtime import CLFullyConnectedLayer, CLTensor
 
 WEIGHTS = np.random.default_rng(0).standard_normal((5, 8), np.float32)
 
@@ -79,6 +80,23 @@ def test_a_callers_plan_keeps_its_data_while_the_model_is_used(model):
     plan.run()
     assert_is_product(plan.outputs["y"].numpy(), rows(2))
     assert {launch.layer for launch in plan.launches} == {"fc"}
+
+
+def test_a_function_packs_a_plans_output_again_after_each_run(model):
+    plan, function, dst = model.plan(), CLFullyConnectedLayer(), CLTensor()
+    identity = CLTensor.from_numpy(np.eye(5, dtype=np.float32))
+    function.configure(identity, plan.outputs["y"], None, dst)
+    dst.allocate()
+    for seed in (1, 2):
+        plan.inputs["x"].write(rows(2, seed))
+        plan.run()
+        function.run()
+        assert_is_product(dst.numpy().T, rows(2, seed))
+
+
+def test_an_empty_batch_can_be_flattened():
+    stream = Stream() << InputLayer(TensorInfo((1, 2, 3))) << FlattenLayer() << OutputLayer()
+    assert stream.finalize()(np.zeros((0, 2, 3), np.float32)).shape == (0, 6)
 
 
 @pytest.mark.parametrize(
