@@ -54,6 +54,8 @@ def fold_into_weights(graph: Graph, node: Node, consumer: Node) -> Node | None:
         weights=weights if only_shifts else weights * affine.scale.reshape(-1, *[1] * trailing),
         biases=biases * affine.scale + affine.shift,
     )
+    if constants and only_shifts:
+        graph.stored_like(constants[0], node.inputs[1])
     operator = replace(operator, activations=affine.activations)
     return (
         Node(node.name, operator, (node.inputs[0], *constants), consumer.output)
