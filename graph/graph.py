@@ -19,7 +19,9 @@ from weftcl.runtime.tensor import CLTensor
 F = TypeVar("F", bound=Function)
 
 # Shapes come from the functions' own configure, for a device that refuses nothing.
-ANY_DEVICE = DeviceInfo(target=GPUTarget.CPU, capabilities=frozenset(Capability))
+ANY_DEVICE = DeviceInfo(
+    target=GPUTarget.CPU, local_memory_bytes=2**30, capabilities=frozenset(Capability)
+)
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,21 @@ def _pow(site: Site) -> str:
     return site.cast(site.apply(Binary.POW, *(site.cast(x, common) for x in site.operands)), own)
 
 
+@translates("Mod")
+def _mod(site: Site) -> str:
+    """For the integers of shape arithmetic. Without `fmod`, the sign is the divisor's."""
+    (a, b), own = site.operands, site.type(site[0])
+    if own.is_float:
+        raise ConfigurationError(f"its inputs are {own.name}, but only integers are supported")
+    rest = site.apply(Binary.SUB, a, site.apply(Binary.MUL, site.apply(Binary.DIV, a, b), b))
+    if site.attribute("fmod"):
+        return rest
+    zero = site.constant(0, own)
+    signs_agree = site.apply(Binary.EQUAL, *(site.apply(Binary.LESS, x, zero) for x in (rest, b)))
+    stands = site.apply(Binary.MAX, signs_agree, site.apply(Binary.EQUAL, rest, zero))
+    return site.apply(Binary.SELECT, stands, rest, site.apply(Binary.ADD, rest, b))
+
+
 @translates("GreaterOrEqual", "LessOrEqual")
 def _or_equal(site: Site) -> str:
     strict = site.apply(_BINARY[site.node.kind.removesuffix("OrEqual")], *site.operands)

@@ -138,7 +138,8 @@ def _counted_through_tensor(site: Site, positions: str) -> str:
 
 def _pool_info(site: Site, slides: Sequence[Slide]) -> PoolingLayerInfo:
     kind = PoolingType.MAX if site.node.kind == "MaxPool" else PoolingType.AVG
-    if all((s.size, s.dilation, s.before, s.after) == (s.extent, 1, 0, 0) for s in slides):
+    plain = all((s.outputs, s.dilation, s.before, s.after) == (1, 1, 0, 0) for s in slides)
+    if plain and all(slide.size >= slide.extent for slide in slides):
         return PoolingLayerInfo(kind)
     (info, dilation), size = _window(slides), tuple(slide.size for slide in _at_least_two(slides))
     excludes = not site.attribute("count_include_pad")

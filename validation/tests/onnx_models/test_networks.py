@@ -213,13 +213,10 @@ def with_seeded_weights(model):
     }
     shapes |= {name: array.shape for name, array in constants.items() if array.dtype.kind == "f"}
     roles = {name: (node.op_type, at) for node in nodes for at, name in enumerate(node.input)}
+    roles |= {node.input[0]: roles[node.output[0]] for node in nodes if node.op_type == "Unsqueeze"}
     for name, shape in shapes.items():
-        if roles.get(name) in (
-            ("BatchNormalization", 1),
-            ("BatchNormalization", 4),
-            ("Unsqueeze", 0),
-        ):
-            values = rng.uniform(0.5, 1, shape)
+        if roles.get(name) in (("BatchNormalization", 1), ("BatchNormalization", 4), ("Mul", 1)):
+            values = rng.uniform(0.8, 1.2, shape)
         else:
             spread = (2 / np.prod(shape[1:])) ** 0.5 if len(shape) > 1 else 0.05
             values = spread * rng.standard_normal(shape, np.float32)
