@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from threading import Barrier, Lock
+from timeit import timeit
 from typing import TextIO
 
 import click
@@ -76,14 +77,16 @@ def contenders(job: Job, scheduler: CLScheduler, methods: Sequence[str]) -> dict
 
 
 def timed(entrants: dict[str, Contender], calls: int) -> Timings:
-    seconds = race({n: run for n, (run, _) in entrants.items()}, rounds=3, seconds=0.002, rest=0)
-    timings = {}
+    """Those that are hopelessly slow in a first run keep that time."""
+    first, samples = {}, {}
     for name, (run, read) in entrants.items():
-        run()
+        first[name] = timeit(run, number=1)
         result = read()
-        sample = result.flat[:: result.size // 1000 | 1]
-        timings[name] = seconds[name] / calls, sample
-    return timings
+        samples[name] = result.flat[:: result.size // 1000 | 1]
+    hopeless = max(4 * min(first.values()), 0.005)
+    close = {name: run for name, (run, _) in entrants.items() if first[name] < hopeless}
+    seconds = first | race(close, rounds=3, seconds=0.002, rest=0)
+    return {name: (seconds[name] / calls, samples[name]) for name in entrants}
 
 
 def _work(

@@ -59,5 +59,5 @@ def _mobilenet_v1() -> Iterator[Layer]:
 
 SUITES = {
     "networks": list(dict.fromkeys((*_resnet50(), *_mobilenet_v1()))),
-    "filters": [Layer(56, 64, 64, size) for size in (3, 5, 7, 9, 13, 21)],
+    "filters": [Layer(56, 64, 64, size, batch=8) for size in (3, 5, 7, 9, 13)],
 }

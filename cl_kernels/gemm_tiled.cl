@@ -89,7 +89,11 @@ gemm_tiled(TABLE_PARAM INPUT(LHS_T) lhs, INPUT(T) rhs, EPILOGUE_PARAMS) {
     local sum_vec shared[MAX_OF(2 * STAGE_SIZE, PARTIALS_SIZE)];
     const int4 tile = window_step(WINDOW, get_group_id(0));
     const int batch = tile.z, m0 = tile.y * TILE_M, n0 = tile.x * TILE_N;
+#ifdef POCL_DEVICE_ADDRESS_BITS // Told its range, PoCL 5 may give all the last work-item's number.
+    const uint item = get_local_id(0);
+#else
     const uint item = get_local_id(0) % GROUP_SIZE;
+#endif
     const int x = item % TEAM_N, y = item / TEAM_N % TEAM_M, slice = item / (TEAM_N * TEAM_M);
 
     sum_vec sums[ITEM_M][ITEM_VECS];

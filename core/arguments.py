@@ -55,7 +55,7 @@ def member(name: str, value: object, kind: type[E]) -> E:
 def instance(name: str, value: object, kind: type[T]) -> T:
     if not isinstance(value, kind):
         raise ConfigurationError(
-            f"{name} is of type {type(value).__name__}, but must be a {kind.__name__}"
+            f"{name} is of type {type(value).__name__}, but must be of type {kind.__name__}"
         )
     return value
 

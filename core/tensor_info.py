@@ -1,6 +1,5 @@
 """A tensor's shape, type and place in memory."""
 
-import copy
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -171,9 +170,6 @@ class TensorInfo:
         if math.prod(self.padded_shape) > MAX_ELEMENTS:
             raise ConfigurationError(f"{self} spans over {MAX_ELEMENTS:,} elements: split it")
         self._resizable = False
-
-    def copy(self) -> "TensorInfo":
-        return copy.copy(self)
 
     def like(
         self,

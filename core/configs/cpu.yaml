@@ -26,6 +26,8 @@ convolution:
     method: WINOGRAD
   - when: {type: F32, taps: [9, 25], stride: 1, channels: {min: 256}, outputs: {min: 256}, pixels: {min: 36}}
     method: WINOGRAD
+  - when: {type: F32, taps: {min: 49}, stride: 1, channels: {min: 64}, outputs: {min: 64}, side: {min: 48}, pixels: {min: 16384}}
+    method: FFT_TILED
 
 winograd_transform:
   - {vector: 8, vectors: 16, rows: 1}

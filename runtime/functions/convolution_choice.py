@@ -60,18 +60,20 @@ class ConvolutionFunction(Function):
         config = configs.choose(device, "convolution", flops_per_unit=per_unit, **facts)
         names = (config["method"], *config["fallbacks"], *ConvolutionMethod)
         ranking = list(dict.fromkeys(member("method", name, ConvolutionMethod) for name in names))
-        refusals = []
+        too_large: list[ConfigurationError] = []
+        unsuited: list[ConfigurationError] = []
         for choice in ranking if method is None else [member("method", method, ConvolutionMethod)]:
-            self._chain = self._new_chain(self.chain.arguments)
+            self._chain, refusals = self._new_chain(self.chain.arguments), unsuited
             try:
                 add(self.chain, choice)
+                refusals = too_large
                 self._check_workspace(choice, workspace_limit)
             except ConfigurationError as refusal:
                 refusals.append(refusal)
             else:
                 self.method, self._ranking = choice, ranking
                 return
-        raise refusals[0]
+        raise (too_large or unsuited)[0]
 
     def _check_workspace(self, method: ConvolutionMethod, limit: int | None) -> None:
         needs = f"method {method.name} needs {self.workspace_bytes:,} bytes of workspace"

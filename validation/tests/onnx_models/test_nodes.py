@@ -77,7 +77,7 @@ def outcomes(cases):
 @pytest.mark.parametrize("step", [SAMPLE_STEP, pytest.param(1, marks=pytest.mark.exhaustive)])
 def test_at_least_95_percent_of_the_promised_operators_cases_pass(step):
     promised = list(filter(is_promised, all_cases()))
-    assert len(promised) > 600
+    assert len(promised) > 500, "each release of onnx has more, but none so few"
     cases = promised[::step]
     refused = outcomes(cases)
     assert len(refused) <= 0.05 * len(cases), refused
