@@ -51,12 +51,12 @@ def open_source(model: ModelName) -> Source:
     if isinstance(model, str) and model.startswith("hf:"):
         return read_hub(model.removeprefix("hf:"))
     path = Path(os.path.expanduser(model))  # noqa: PTH111  pathlib's raises for an unknown user.
-    if path.is_file():
+    if os.path.isfile(path):  # noqa: PTH113  pathlib's raises for a name that is too long.
         return _read_file(path)
     network = NETWORKS.get(str(model).lower())
     if network and not (path / "config.json").is_file():
         return network().source()
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112
         return read_folder(path)
     raise ModelError(
         f"there is no file {path}: give the path of an .onnx or .tflite file "

@@ -54,8 +54,9 @@ def member(name: str, value: object, kind: type[E]) -> E:
 
 def instance(name: str, value: object, kind: type[T]) -> T:
     if not isinstance(value, kind):
+        article = "an" if kind.__name__[0] in "AEIOU" else "a"
         raise ConfigurationError(
-            f"{name} is of type {type(value).__name__}, but must be of type {kind.__name__}"
+            f"{name} is of type {type(value).__name__}, but must be {article} {kind.__name__}"
         )
     return value
 

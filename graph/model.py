@@ -4,7 +4,6 @@ import threading
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from weftcl.core.arguments import instance, member
@@ -19,7 +18,7 @@ from weftcl.graph.source import Source
 from weftcl.graph.weights import WeightStore
 from weftcl.graph.workloads import workloads_of
 from weftcl.runtime.scheduler import CLScheduler
-from weftcl.runtime.tensor import conformed
+from weftcl.runtime.tensor import converted
 from weftcl.runtime.tuner import Workload
 
 MAX_PLANS = 8
@@ -60,7 +59,10 @@ class Model:
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """The inputs by name; returns new arrays by name."""
         self._check_names(inputs, complete=True)
-        arrays = {name: np.asarray(inputs[name]) for name in self.inputs}
+        arrays = {
+            name: converted(inputs[name], spec.data_type, f"input {name!r}")
+            for name, spec in self.inputs.items()
+        }
         key = tuple(array.shape for array in arrays.values())
         with self._lock:
             plan = self._plans.get(key) or self.plan(dict(zip(arrays, key, strict=True)))
@@ -68,8 +70,6 @@ class Model:
             self._plans.move_to_end(key)
             if len(self._plans) > MAX_PLANS:
                 self._plans.popitem(last=False)
-            for name, array in arrays.items():
-                arrays[name] = conformed(array, plan.inputs[name].info, f"input {name!r}")
             return plan.evaluate(arrays)
 
     def plan(self, shapes: Shapes | None = None) -> Plan:
@@ -115,7 +115,7 @@ class Model:
         return shape
 
     def _check_names(self, given: Mapping[str, object], *, complete: bool) -> None:
-        names = instance("the inputs", given, Mapping).keys()  # type: ignore[type-abstract]
+        names = instance("the argument", given, Mapping).keys()  # type: ignore[type-abstract]
         if names - self.inputs.keys() or (complete and len(names) != len(self.inputs)):
             raise ModelError(
                 f"{self.name} has the inputs {list(self.inputs)}, but {list(names)} were given"

@@ -82,6 +82,10 @@ class CLScheduler:
     def prepare(self, *functions: "Function") -> None:
         """Build the functions' kernels as one program, pack their weights, bind their arguments."""
         for function in functions:
+            if not hasattr(function, "chain"):
+                raise ConfigurationError(
+                    f"prepare takes functions, one to an argument, not a {type(function).__name__}"
+                )
             if function.chain.scheduler is not self:
                 raise ConfigurationError(
                     f"{type(function).__name__} was configured with tensors of another scheduler: "

@@ -51,7 +51,7 @@ class CLTensor:
         scheduler: CLScheduler | None = None,
     ) -> "CLTensor":
         """An allocated tensor that holds a copy of `array`."""
-        values = np.asarray(array)
+        values = _as_array(array, "the array")
         data_type = data_type or DataType.of(values)
         info = TensorInfo(values.shape, data_type, data_layout, quantization_info=quantization_info)
         tensor = cls(info, scheduler=scheduler)
@@ -123,9 +123,15 @@ class CLTensor:
 
 def conformed(array: ArrayLike, info: TensorInfo, name: str = "the array") -> Array:
     """`array` as the contiguous elements of a tensor with this info."""
-    values, wanted = np.asarray(array), info.data_type.numpy
+    values = converted(array, info.data_type, name)
     if values.shape != info.shape:
         raise ConfigurationError(f"{name} has shape {values.shape}, but {info.shape} is needed")
+    return values
+
+
+def converted(array: ArrayLike, data_type: DataType, name: str) -> Array:
+    """`array` as contiguous elements of `data_type`, which must be of its kind."""
+    values, wanted = _as_array(array, name), data_type.numpy
     if values.dtype == wanted:
         return np.asarray(values, order="C")
     kinds = {values.dtype.kind, wanted.kind}
@@ -133,9 +139,16 @@ def conformed(array: ArrayLike, info: TensorInfo, name: str = "the array") -> Ar
         raise ConfigurationError(
             f"{name} holds {values.dtype}, but {wanted} is needed: convert it with astype"
         )
-    converted = values.astype(wanted, order="C")
-    if not info.data_type.is_float and not np.array_equal(converted, values):
+    result = values.astype(wanted, order="C")
+    if not data_type.is_float and not np.array_equal(result, values):
         raise ConfigurationError(
             f"{name} holds {values.dtype} values outside the range of {wanted}"
         )
-    return converted
+    return result
+
+
+def _as_array(array: ArrayLike, name: str) -> Array:
+    try:
+        return np.asarray(array)
+    except ValueError:
+        raise ConfigurationError(f"{name} is ragged: give every row the same length") from None

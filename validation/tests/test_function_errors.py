@@ -192,3 +192,10 @@ def test_only_elementwise_functions_work_in_place():
 def test_tensors_of_two_schedulers_do_not_mix():
     with pytest.raises(ConfigurationError, match="different schedulers"):
         CLSoftmaxLayer().configure(CLTensor(info(3)), CLTensor(scheduler=CLScheduler()))
+
+
+def test_ragged_lists_and_a_list_of_functions_are_named(scheduler):
+    with pytest.raises(ConfigurationError, match="ragged"):
+        CLTensor.from_numpy([[1.0], [2.0, 3.0]])
+    with pytest.raises(ConfigurationError, match="one to an argument, not a list"):
+        scheduler.prepare([CLConvolutionLayer()])
