@@ -6,6 +6,8 @@
 
 #include "addressing.h"
 
+// Macros that take an axis reach these by pasting its letter.
+#define SPAN_Z ((FILTER_Z - 1) * DILATION_Z + 1)
 #define SPAN_Y ((FILTER_Y - 1) * DILATION_Y + 1)
 #define SPAN_X ((FILTER_X - 1) * DILATION_X + 1)
 #define TAPS (FILTER_Z * FILTER_Y * FILTER_X)

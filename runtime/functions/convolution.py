@@ -108,6 +108,8 @@ def filter_shape(src: TensorInfo, weights: TensorInfo, groups: int) -> tuple[int
             f"weights have {inputs} input channels ({order} {weights.shape}){each}, "
             f"but src has {channels} ({describe(src)})"
         )
+    if not outputs:
+        raise ConfigurationError(f"weights ({order} {weights.shape}) need an output channel")
     if outputs % groups:
         raise ConfigurationError(
             f"weights have {outputs} output channels, which num_groups={groups} does not divide"

@@ -109,6 +109,7 @@ PLAIN, MEAN = PadStrideInfo(), PoolingLayerInfo("avg", 2)
         (CLConvolutionBackwardData, (IMAGE, FILTERS, EMPTY, PLAIN), {}, "grad_src has no shape"),
         (CLConvolutionBackwardData, (IMAGE, FILTERS, IMAGE, PLAIN), {}, r"grad_dst is.*6, 6, 4"),
         (CLConvolutionLayer, (IMAGE, FILTERS, None, EMPTY, PadStrideInfo(pad_back=1)), {}, "depth"),
+        (CLConvolutionLayer, (IMAGE, FILTERS.like((0, 3, 3, 4)), None, EMPTY, PLAIN), {}, "output"),
         (CLPoolingBackward, (IMAGE, IMAGE, EMPTY, MEAN), {}, r"grad_dst is.*7, 7, 4"),
         (CLPoolingLayer, (IMAGE, EMPTY, MEAN), {"indices": EMPTY}, "only MAX"),
         (CLTopK, (IMAGE, EMPTY, EMPTY, 5), {}, "k is 5.*only 4"),
