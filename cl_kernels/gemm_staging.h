@@ -98,7 +98,6 @@ INLINE void fetch(Fetched *fetched, INPUT(LHS_T) lhs, INPUT(T) rhs, const Source
         const int k = k0 + at.y;
         fetched->right[i] = 0;
         if (IN_RIGHT_TILE(at) && (K % TILE_K == 0 || k < K))
-            fetched->right[i] =
-                LOAD_BITS(T, rhs + sources->right[i] + rhs_row(k), RHS_ALIGNED);
+            fetched->right[i] = LOAD_BITS(T, rhs + sources->right[i] + rhs_row(k), RHS_ALIGNED);
     }
 }

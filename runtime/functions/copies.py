@@ -182,6 +182,7 @@ class CLCast(Function):
         elif data_type is DataType.BOOL:
             value = f"TRUTH({value} != (vec)0)"
         elif (own.is_float or own.is_quantized) and not (data_type.is_float or steps):
-            value = f"trunc({value})"
+            # The embedded PoCL does not saturate NaN to 0, as OpenCL says that it should.
+            value = f"({value} == {value} ? trunc({value}) : (vec)0)"
         sources, result = [Operand(src.info)], Operand(dst.info)
         self.chain.add(ElementwiseKernel(self.chain.device, "cast", value, sources, result, steps))
