@@ -24,6 +24,7 @@
 
 #define TILE_N (TILE_VECS * VEC)
 #define BLOCK_K (K / K_BLOCKS)
+#define DEPTH (VECTOR_LHS && K_UNROLL % 4 == 0 ? 4 : 1)
 
 // Taps in the convolution padding read a run of zeros, which keeps branches out of the inner loop.
 #if LHS_HAS_PADDING
@@ -78,14 +79,17 @@ typedef struct {
 
 // Adds the products of `length` successive k.
 INLINE void add_run(Tile *tile, const LeftRun left[TILE_M], INPUT(T) right, const int length) {
-    const int depth = VECTOR_LHS && K_UNROLL % 4 == 0 ? 4 : 1;
     index_t k = 0;
     UNROLL_BY(1) for (; k + K_UNROLL <= length; k += K_UNROLL) {
         if (STREAMS_RHS)
             prefetch_span(right + tile->ahead + k * RHS_STEP, TILE_N * sizeof(BITS(T)));
-        UNROLL for (int u = 0; u < K_UNROLL; u += depth) {
-            accumulate(tile->sums, left, right, tile->columns, k + u, depth);
+#if K_UNROLL == DEPTH // NVIDIA's compiler would hand a one-pass loop's UNROLL to the loop over K.
+        accumulate(tile->sums, left, right, tile->columns, k, DEPTH);
+#else
+        UNROLL for (int u = 0; u < K_UNROLL; u += DEPTH) {
+            accumulate(tile->sums, left, right, tile->columns, k + u, DEPTH);
         }
+#endif
     }
     UNROLL for (int u = 0; u < length % K_UNROLL; u++) {
         accumulate(tile->sums, left, right, tile->columns, k + u, 1);
