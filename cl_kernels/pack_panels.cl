@@ -31,6 +31,24 @@ kernel void pack_panels(INPUT(T) src, const Walk batches, const Walk lines, cons
         at_depth[k] = walk_to(depths, k_first + k);
     src += walk_to(batches, step.z);
 
+    // Where the lines are neighbours, as in a row-major right side, they are copied in runs.
+    if (BLOCK_LINES > 1 && lines.s0 == 0 && walk_step(lines) == 1) {
+        for (int line = step.x * BLOCK_LINES, run; line < line_end; line += run) {
+            run = min(width - line % width, line_end - line);
+            const index_t panel = (index_t)step.z * panel_count + line / width;
+            const int present = clamp(line_count - line, 0, run);
+            for (int k = 0; k < k_count; k++) {
+                INPUT(T) from = src + walk_to(lines, line) + at_depth[k];
+                global BITS(T) *to = dst + row_in_plane(panels, panel, k_first + k) + line % width;
+                int i = 0;
+                for (; i + 8 <= present; i += 8)
+                    vstore8(vload8(0, from + i), 0, to + i);
+                for (; i < run; i++)
+                    to[i] = i < present ? from[i] : 0;
+            }
+        }
+        return;
+    }
     for (int line = step.x * BLOCK_LINES; line < line_end; line++) {
         const index_t from = walk_to(lines, line);
         const index_t panel = (index_t)step.z * panel_count + line / width;

@@ -75,6 +75,7 @@ gemm_registers:
   # AVX-512 has 32 registers.
   - {when: {variant: NATIVE, vector_width: 16, n: {min: 64}}, vectors: 4}
   - {when: {variant: NATIVE, m: {max: 2}}, vectors: 4}
+  - {when: {variant: NATIVE, m: {min: 1024}, k: {min: 1024}}, block_bytes: 262144}
 
 gemm_lowp:
   - when: {tensor_cores: false}
@@ -95,6 +96,7 @@ gemm_lowp:
 fusion:
   - {fuse: false, bands: true}
   - {when: {kind: [separable, inverted_residual], type: F32, taps: {max: 25}, pixels_per_unit: {min: 300}}, fuse: true}
+  - {when: {kind: [separable, inverted_residual], type: F32, taps: 9, width: {max: 14}, pixels_per_unit: {min: 90}}, fuse: true}
 
 fused_band:
   - {when: {vector_width: 4}, vector: 4}
