@@ -1,0 +1,116 @@
+"""Writing small TFLite files from expressions."""
+
+from dataclasses import dataclass, field
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def ints(*values):
+    return np.array(values, np.int32)
+
+
+@dataclass(eq=False)
+class Tensor:
+    """An input that is given `values`, a constant, or the result of an operator."""
+
+    values: np.ndarray
+    scales: tuple = ()
+    zero_point: int = 0
+    constant: bool = False
+    signature: tuple | None = None
+    producer: "Operator | None" = None
+
+
+@dataclass(eq=False)
+class Operator:
+    kind: str
+    inputs: tuple
+    options: object
+    outputs: list = field(default_factory=list)
+
+
+def op(kind, *inputs, options=None, dtype=np.float32, scales=(), zero_point=0, count=1, **fields):
+    """The results of one operator. Plain arrays are constants; LiteRT works out the shapes."""
+    table = options and getattr(schema, f"{options}OptionsT")()
+    for name, value in fields.items():
+        assert hasattr(table, name)
+        setattr(table, name, value)
+    tensors = tuple(
+        t if t is None or isinstance(t, Tensor) else Tensor(t, constant=True) for t in inputs
+    )
+    operator = Operator(kind, tensors, table)
+    operator.outputs = [
+        Tensor(np.zeros((), dtype), scales, zero_point, producer=operator) for _ in range(count)
+    ]
+    return operator.outputs[0] if count == 1 else operator.outputs
+
+
+class Flatbuffer:
+    def __init__(self, outputs):
+        self.model, self.graph, self.indices = schema.ModelT(), schema.SubGraphT(), {None: -1}
+        self.model.version, self.model.subgraphs = 3, [self.graph]
+        self.model.buffers, self.model.operatorCodes = [schema.BufferT()], []
+        self.graph.tensors, self.graph.operators, self.graph.inputs = [], [], []
+        self.inputs = []
+        self.graph.outputs = list(
+            map(self.index, outputs if isinstance(outputs, list) else [outputs])
+        )
+
+    def index(self, tensor):
+        if tensor not in self.indices:
+            if tensor.producer:
+                self.add_operator(tensor.producer)
+            else:
+                self.add_tensor(tensor)
+        return self.indices[tensor]
+
+    def add_tensor(self, tensor):
+        self.indices[tensor] = index = len(self.graph.tensors)
+        stored, values = schema.TensorT(), np.asarray(tensor.values)
+        stored.name, stored.shape, stored.shapeSignature = (
+            f"t{index}",
+            values.shape,
+            tensor.signature,
+        )
+        stored.type = getattr(schema.TensorType, values.dtype.name.upper())
+        if len(tensor.scales):
+            stored.quantization = schema.QuantizationParametersT()
+            stored.quantization.scale = list(tensor.scales)
+            stored.quantization.zeroPoint = [tensor.zero_point] * len(tensor.scales)
+        if tensor.constant:
+            stored.buffer = len(self.model.buffers)
+            self.model.buffers.append(schema.BufferT(data=list(values.tobytes())))
+        elif not tensor.producer:
+            self.graph.inputs.append(index)
+            self.inputs.append(values)
+        self.graph.tensors.append(stored)
+        return index
+
+    def add_operator(self, operator):
+        stored, number = schema.OperatorT(), getattr(schema.BuiltinOperator, operator.kind)
+        stored.inputs = list(map(self.index, operator.inputs))
+        stored.outputs = list(map(self.add_tensor, operator.outputs))
+        stored.opcodeIndex, stored.builtinOptions = len(self.model.operatorCodes), operator.options
+        if operator.options:
+            stored.builtinOptionsType = getattr(
+                schema.BuiltinOptions, type(operator.options).__name__[:-1]
+            )
+        version = 2 if operator.kind == "BROADCAST_TO" else 1  # LiteRT has no other.
+        code = schema.OperatorCodeT(min(number, 127), version=version, builtinCode=number)
+        self.model.operatorCodes.append(code)
+        self.graph.operators.append(stored)
+
+    def packed(self):
+        builder = flatbuffers.Builder()
+        builder.Finish(self.model.Pack(builder), b"TFL3")
+        return bytes(builder.Output())
+
+    def save(self, path):
+        path.write_bytes(self.packed())
+        return path

@@ -1,0 +1,172 @@
+"""Small TFLite files against LiteRT, and files that must be refused."""
+
+import math
+
+import numpy as np
+import pytest
+from ai_edge_litert import interpreter as litert
+from PIL import Image
+from tflite_models.builder import Flatbuffer, Tensor, ints, normal, op, schema
+from tflite_models.cases import (
+    BIASES,
+    CASES,
+    FILTERS,
+    FUSED,
+    IMAGE,
+    VALID,
+    X,
+    convolution,
+    flattened_by_its_shape,
+)
+
+import weftcl
+from weftcl.graph.importers.tflite.translation import TRANSLATORS
+from weftcl.validation.interpreter import interpret
+
+
+def run_litert(path, inputs):
+    kernels = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = litert.Interpreter(str(path), experimental_op_resolver_type=kernels)
+    indices = [entry["index"] for entry in interpreter.get_input_details()]
+    for index, array in zip(indices, inputs, strict=True):
+        interpreter.resize_tensor_input(index, array.shape)
+    interpreter.allocate_tensors()
+    for index, array in zip(indices, inputs, strict=True):
+        interpreter.set_tensor(index, array)
+    interpreter.invoke()
+    return [interpreter.get_tensor(entry["index"]) for entry in interpreter.get_output_details()]
+
+
+def assert_agrees(path, inputs, *, on_device=True, tolerance=1e-5):
+    model = weftcl.load(path)
+    named = dict(zip(model.inputs, inputs, strict=True))
+    if on_device:
+        results = model.run(named).values()
+    else:
+        graph = model.graph({name: array.shape for name, array in named.items()})
+        values = interpret(graph, named)
+        results = [
+            values[name].astype(graph.infos[name].data_type.numpy)
+            for name in graph.outputs.values()
+        ]
+    for result, expected in zip(results, run_litert(path, inputs), strict=True):
+        assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(result.astype(float), expected, rtol=1e-5, atol=tolerance)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.tflite"
+
+
+def test_every_supported_operator_has_a_case():
+    codes = {code.builtinCode for case in CASES for code in Flatbuffer(case).model.operatorCodes}
+    assert codes == {getattr(schema.BuiltinOperator, kind) for kind in TRANSLATORS}
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: np.ravel(case)[0].producer.kind)
+def test_an_operator_is_imported_as_litert_computes_it(path, case):
+    """In the reference interpreter: the kernels have their own suite, and each takes a compile."""
+    file = Flatbuffer(case)
+    assert_agrees(file.save(path), file.inputs, on_device=False)
+
+
+def test_a_network_with_float16_weights_runs_on_the_device_at_any_batch(path):
+    features = op("HARD_SWISH", convolution(filters=op("DEQUANTIZE", FILTERS.astype(np.float16))))
+    gate = op("LOGISTIC", op("MEAN", features, ints(1, 2), options="Reducer", keepDims=True))
+    gated = op("MUL", features, gate, options="Mul")
+    larger = op("RESIZE_BILINEAR", gated, ints(*IMAGE[1:3]), options="ResizeBilinear")
+    joined = op("CONCATENATION", larger, X, options="Concatenation", axis=3)
+    Flatbuffer([flattened_by_its_shape(joined), gate]).save(path)
+    for batch in (2, 3):
+        assert_agrees(path, [normal(batch, *IMAGE[1:])], tolerance=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "middle", "scales"),
+    [(np.uint8, 128, np.full(1, 0.02)), (np.int8, 0, np.linspace(0.01, 0.03, 6))],
+)
+def test_a_quantised_convolution_is_within_a_step_and_clamps_to_its_range(
+    path, dtype, middle, scales
+):
+    def steps(*shape):
+        return (np.random.default_rng(0).integers(-100, 100, shape) + middle).astype(dtype)
+
+    x = Tensor(steps(*IMAGE), [0.01], middle + 3)
+    filters = Tensor(steps(*FILTERS.shape), scales, middle, constant=True)
+    biases = Tensor((BIASES * 3000).astype(np.int32), scales * 0.01, constant=True)
+    rectified = convolution(x, filters, biases, dtype=dtype, scales=[0.02], zero_point=middle - 128)
+    file = Flatbuffer([rectified, op("DEQUANTIZE", rectified)])
+    stored, real = weftcl.load(file.save(path))(x.values)
+    expected_stored, expected_real = run_litert(path, file.inputs)
+    assert stored.dtype == dtype
+    np.testing.assert_allclose(stored.astype(int), expected_stored, atol=1)
+    np.testing.assert_allclose(real, expected_real, atol=0.02)
+
+
+def test_a_reshape_follows_another_batch_but_not_another_image(path):
+    model = weftcl.load(Flatbuffer(op("RESHAPE", X, ints(2, math.prod(IMAGE[1:])))).save(path))
+    batch = normal(5, *IMAGE[1:])
+    np.testing.assert_array_equal(model(batch), batch.reshape(5, -1))
+    with pytest.raises(weftcl.ModelError, match="cannot run on"):
+        model(normal(2, 14, 6, 4))
+
+
+def test_an_open_image_size_is_taken_from_the_input(path):
+    x = Tensor(normal(1, 1, 1, 4), signature=(1, -1, -1, 4))
+    model = weftcl.load(Flatbuffer(convolution(x, padding=VALID)).save(path))
+    assert [spec.shape for spec in model.inputs.values()] == [(1, None, None, 4)]
+    assert_agrees(path, [normal(1, 9, 8, 4)], on_device=False)
+
+
+def test_one_message_lists_every_unsupported_operator_and_option_with_its_node(path):
+    outputs = [
+        op("COS", op("RELU", op("SIN", X))),
+        convolution(fusedActivationFunction=FUSED.SIGN_BIT),
+        op("GATHER", X, ints([0], [1]), options="Gather", axis=1, batchDims=1),
+        op("TILE", X, Tensor(ints(1, 1, 1, 1))),
+    ]
+    listed = "SIN at 't1'.*COS at 't3'.*CONV_2D at 't6'.*SIGN_BIT.*BatchDims.*TILE at.*constant"
+    with pytest.raises(weftcl.ModelError, match=listed):
+        weftcl.load(Flatbuffer(outputs).save(path))
+
+
+def test_a_cycle_is_refused(path):
+    file = Flatbuffer(op("RELU", op("RELU", X)))
+    first, second = file.graph.operators
+    first.inputs = second.outputs
+    with pytest.raises(weftcl.ModelError, match="read before any operator writes it"):
+        weftcl.load(file.save(path))
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.3, 0.9])
+def test_a_truncated_file_is_refused(path, share):
+    whole = Flatbuffer(convolution()).save(path).read_bytes()
+    path.write_bytes(whole[: int(len(whole) * share)])
+    with pytest.raises(weftcl.ModelError, match=path.name):
+        weftcl.load(path)
+
+
+def test_a_damaged_byte_gives_a_model_or_a_model_error(path):
+    pooled = op(
+        "MEAN",
+        convolution(filters=FILTERS[:1, :1], biases=BIASES[:1]),
+        ints(1, 2),
+        options="Reducer",
+    )
+    whole, refused = Flatbuffer(pooled).save(path).read_bytes(), 0
+    for place in range(len(whole)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x85]) + whole[place + 1 :])
+        try:
+            weftcl.load(path)
+        except weftcl.ModelError:
+            refused += 1
+    assert refused > len(whole) / 4
+
+
+def test_deeplab_in_float_agrees_with_litert_on_97_percent_of_a_photos_pixels(test_data):
+    path = test_data / "deeplabv3_mnv2_dm05_pascal_quant.tflite"
+    photo = Image.open(test_data / "bird_segmentation.bmp").convert("RGB")
+    image = np.asarray(photo.resize((513, 513), Image.Resampling.BILINEAR))[None]
+    (expected,) = run_litert(path, [image])
+    assert np.mean(weftcl.load(path, dtype="f32")(image) == expected) >= 0.97
