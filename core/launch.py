@@ -22,6 +22,8 @@ class Instance:
     source: str
     entry: str
     defines: tuple[tuple[str, str], ...]
+    alone: bool = False
+    """Whether it needs a program of its own, as its source may declare any name."""
 
     @classmethod
     def of(cls, source: str, entry: str, defines: Mapping[str, Define]) -> "Instance":

@@ -17,8 +17,14 @@ _MACRO = re.compile(r"^#\s*define (\w+)", re.MULTILINE)
 _DECLARATION = re.compile(
     r"^(?:INLINE [^(;]*?(\w+)\(|typedef [^{;]*?(\w+);|} (\w+);)", re.MULTILINE
 )
-_OPTIONS = ["-cl-std=CL1.2", "-w"]
+BUILD_OPTIONS = ["-cl-std=CL1.2", "-w"]
 _HOPPER_MARK = "//sm_90a "
+
+
+def program_groups(instances: Sequence[Instance]) -> list[list[Instance]]:
+    """The instances of each of the fewest programs that hold them all."""
+    shared = [instance for instance in instances if not instance.alone]
+    return [group for group in (shared, *([i] for i in instances if i.alone)) if group]
 
 
 def assemble(instances: Sequence[Instance]) -> tuple[str, list[str]]:
@@ -46,7 +52,7 @@ def build_program(
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Raised for any build log.
-            program = cl.Program(context, text).build(_OPTIONS)
+            program = cl.Program(context, text).build(BUILD_OPTIONS)
             return _enable_hopper(program) if _HOPPER_MARK in text and _is_nvidia(
                 program
             ) else program, entries

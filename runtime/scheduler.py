@@ -18,7 +18,7 @@ from weftcl.core.launch import Instance, Launch
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.capabilities import describe_device
 from weftcl.runtime.devices import DeviceChoice, find_device
-from weftcl.runtime.program import build_program
+from weftcl.runtime.program import build_program, program_groups
 from weftcl.runtime.tuning_file import device_key, load_tuning
 
 if TYPE_CHECKING:
@@ -152,9 +152,9 @@ class CLScheduler:
 
     def _compile(self, instances: Sequence[Instance]) -> None:
         new = [instance for instance in dict.fromkeys(instances) if instance not in self._built]
-        if new:
-            program, entries = build_program(self.context, new)
-            self._built.update(zip(new, ((program, entry) for entry in entries), strict=True))
+        for group in program_groups(new):
+            program, entries = build_program(self.context, group)
+            self._built.update(zip(group, ((program, entry) for entry in entries), strict=True))
 
     def _work_group_limit(self, instance: Instance) -> int:
         with self.reporting(f"set up {instance.entry}"):
