@@ -100,11 +100,11 @@ class OperatorLayer(Layer):
             raise ConfigurationError(f"layer {name!r} joins branches of different streams")
         inputs: list[str | None] = [source.tail for source in sources]
         for role, values in self._constants.items():
-            inputs.append(_constant(graph, f"{name}/{role}", values, sources[0].info.data_type))
+            inputs.append(constant_like(graph, f"{name}/{role}", values, sources[0].info.data_type))
         return graph.add_node(name, self._operator, *inputs)
 
 
-def _constant(graph: Graph, name: str, values: ArrayLike | None, like: DataType) -> str | None:
+def constant_like(graph: Graph, name: str, values: ArrayLike | None, like: DataType) -> str | None:
     """A copy of `values` in the stream's own floating-point type."""
     if values is None:
         return None

@@ -21,6 +21,7 @@ _COMMON: dict[str, Any] = {
     "device": {},
     "needs": [],
     "tensor_padding": "random",
+    "allocated": None,
     "data": {},
     "refused": "",
     "probe": 60,

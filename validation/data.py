@@ -9,11 +9,13 @@ from weftcl.validation.reference.result import Array
 
 
 def generate(rng: np.random.Generator, info: TensorInfo, kind: Any) -> Array:
-    """`kind` is None for signed random data, a constant, [low, high], "counting", "some_nan", or
-    "tied" for few different values."""
+    """`kind` is None for signed random data, a constant, [low, high], "counting", "some_nan",
+    "tied" for few different values, or the array itself."""
     dtype, shape = info.data_type.numpy, info.shape
     values: Any
-    if isinstance(kind, int | float):
+    if isinstance(kind, np.ndarray):
+        values = kind
+    elif isinstance(kind, int | float):
         values = np.full(shape, kind)
     elif kind == "counting":
         values = np.arange(1, info.size + 1).reshape(shape)

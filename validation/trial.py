@@ -48,6 +48,8 @@ class Trial:
         later = []
         for slot, tensor in self._tensors.items():
             moment = self._rng.choice(["before", "after", "allocated"], p=[0.4, 0.4, 0.2])
+            if (allocated := self._case["allocated"]) is not None:
+                moment = "allocated" if allocated else "before"
             if moment == "after":
                 later.append(tensor)
                 continue

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from weftcl.cli.operators import operators_option
 from weftcl.core.device_info import GPUTarget
 
 C = TypeVar("C", bound=Callable[..., Any])
@@ -43,6 +44,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 
 def model_options(command: C) -> C:
     """Adds the parameters device, target, dtype, batch and as_json."""
+    command = operators_option(expose_value=False)(command)
     for option in (json_option, batch_option, dtype_option, target_option, device_option):
         command = option(command)
     return command

@@ -1,18 +1,21 @@
 """`weftcl validate`: the validation suite, on the user's device."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
+from weftcl.cli.operators import operators_option
 from weftcl.cli.options import device_option, json_option, target_option
 from weftcl.cli.output import ExitStatus, leave, say, say_json, say_table
 from weftcl.runtime.devices import list_devices
 from weftcl.runtime.scheduler import CLScheduler
-from weftcl.validation.datasets import TIERS, load_cases
+from weftcl.validation.datasets import TIERS, load_cases, matching
 
 if TYPE_CHECKING:
+    from weftcl.validation.case import Case
     from weftcl.validation.runner import Outcome
 
 _LINE_EVERY = 100
@@ -30,6 +33,7 @@ _LINE_EVERY = 100
 @click.option("--list", "only_list", is_flag=True, help="List the cases without running them.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Varies data and padding.")
 @click.option("--jobs", type=click.IntRange(1, 61), default=1, help="Processes to run cases in.")
+@operators_option(expose_value=True)
 @device_option
 @target_option
 @json_option
@@ -39,17 +43,20 @@ def validate(
     only_list: bool,
     seed: int,
     jobs: int,
+    operators: Sequence[str],
     device: str | None,
     target: str | None,
     as_json: bool,
 ) -> None:
     """Check this device's results against float64 references.
 
-    Every target's kernels are checked, unless --target names one.
+    Every target's kernels are checked, unless --target names one. With --operators, the cases are
+    those of the user's own operators.
     """
     from weftcl.validation.runner import Verdict, run_cases
 
-    cases = [c for c in load_cases(tier, filters) if not target or c["target"] in (None, target)]
+    cases = _own_cases(filters, jobs) if operators else load_cases(tier, filters)
+    cases = [case for case in cases if not target or case["target"] in (None, target)]
     if not cases:
         raise click.UsageError(f"no case of the {tier} tier matches; --list shows them all")
     if only_list:
@@ -67,6 +74,7 @@ def validate(
     number = list_devices().index(scheduler.device)
     replay = f"weftcl validate --tier {tier} --seed {seed} --device {number}"
     replay += f" --target {target}" if target else ""
+    replay += "".join(f" --operators {shlex.quote(module)}" for module in operators)
     failures = [
         {"case": str(o.case), "message": o.message, "replay": f"{replay} --filter {o.case.name}"}
         for o in outcomes
@@ -85,6 +93,17 @@ def validate(
             say(f"{count:,} skipped because {reason}.")
     if failures:
         leave(ExitStatus.FAILED_CHECK)
+
+
+def _own_cases(filters: Sequence[str], jobs: int) -> list["Case"]:
+    from weftcl.validation.adapters.custom import REGISTERED
+
+    if jobs > 1:
+        raise click.UsageError("--operators runs its cases in one process: leave out --jobs")
+    cases = [case for adapter in REGISTERED.values() for case in adapter.cases()]
+    if not cases:
+        raise click.UsageError("--operators registered no cases: give some to register_operator")
+    return matching(cases, filters)
 
 
 def _with_progress(outcomes: Iterable["Outcome"], total: int) -> list["Outcome"]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from weftcl.core.data_types import DataType, QuantizationInfo
+from weftcl.core.data_types import DataLayout, DataType, QuantizationInfo
 from weftcl.core.operation_info import PaddingMode
 from weftcl.core.scale_info import BILINEAR, ScaleInfo
 from weftcl.core.shapes import reshaped
@@ -39,9 +39,10 @@ class Reshape(Operator):
 @dataclass(frozen=True)
 class Permute(Operator):
     order: tuple[int, ...]
+    data_layout: DataLayout | None = None
 
     def lower(self, new: NewFunction, dst: CLTensor, src: CLTensor) -> None:
-        new(CLPermute).configure(src, dst, self.order)
+        new(CLPermute).configure(src, dst, self.order, data_layout=self.data_layout)
 
 
 @dataclass(frozen=True)

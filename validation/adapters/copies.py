@@ -38,7 +38,7 @@ def permute(case: Case, *, shape: Sequence[int], order: Sequence[int]) -> Call:
 
 
 @oracle(CLPermute)
-def _permute(src: Value, order: Sequence[int]) -> Result:
+def _permute(src: Value, order: Sequence[int], data_layout: object = None) -> Result:
     return Result.exact(src.array.transpose(order))
 
 

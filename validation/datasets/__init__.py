@@ -17,9 +17,13 @@ _RANGE = re.compile(r"(\d+)\.\.(\d+)")
 
 
 def load_cases(tier: str, filters: Sequence[str] = ()) -> list[Case]:
-    """The cases of a tier whose description holds every one of `filters`, in any letter case."""
+    return matching(_tier(tier), filters)
+
+
+def matching(cases: Sequence[Case], filters: Sequence[str]) -> list[Case]:
+    """The cases whose description holds every one of `filters`, in any letter case."""
     wanted = [text.lower() for text in filters]
-    return [case for case in _tier(tier) if all(text in str(case).lower() for text in wanted)]
+    return [case for case in cases if all(text in str(case).lower() for text in wanted)]
 
 
 @cache

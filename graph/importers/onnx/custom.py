@@ -1,0 +1,30 @@
+"""ONNX nodes that a user's own operator computes."""
+
+from dataclasses import replace
+from typing import Any
+
+from weftcl.core.data_types import DataLayout
+from weftcl.graph.importers.onnx import translation  # noqa: F401  Its table is filled first.
+from weftcl.graph.importers.onnx.site import Site, translates
+from weftcl.graph.operators import Operator
+from weftcl.graph.operators.custom import Custom
+from weftcl.runtime.functions.custom import CustomFunction
+
+
+def translate_with(function: type[CustomFunction], domain: str, op_type: str) -> None:
+    @translates(op_type if domain in ("", "ai.onnx") else f"{domain}.{op_type}", outputs=1)
+    def translate(site: Site) -> str:
+        attributes = {name: _plain(value) for name, value in site.node.attributes.items()}
+        operator = Custom(function, attributes)
+        beside = replace(site, node=replace(site.node, name=f"{site.node.name}/transposed"))
+
+        def add(added: Operator, *inputs: str | None) -> str:
+            return (site if added is operator else beside).add(added, *inputs)
+
+        return operator.add_to(add, site.graph.infos, site.inputs, DataLayout.NCHW)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(item.decode() if isinstance(item, bytes) else item for item in value)
+    return value
