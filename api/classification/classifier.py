@@ -1,17 +1,20 @@
 """A model that takes photos and gives labels."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from weftcl.classification.labels import read_labels
-from weftcl.classification.photos import prepare_photo
+from weftcl.classification.photos import Photo, prepare_photo, read_photo
 from weftcl.classification.scores import with_probabilities
+from weftcl.core.arguments import instance, whole_number
 from weftcl.core.data_types import Array, DataLayout
-from weftcl.core.errors import ModelError
+from weftcl.core.errors import ConfigurationError, ModelError
 from weftcl.graph.model import Model
 from weftcl.graph.preprocessing import PIXEL_SCALES, Preprocessing
 from weftcl.graph.source import TensorSpec
@@ -27,25 +30,39 @@ class Prediction:
 
 
 class Classifier:
-    """`pixels` names one of PIXEL_SCALES, to use in place of the model's own."""
+    """Labels photos with `model`. The options are those of `weftcl classify`."""
 
     def __init__(
         self,
         model: Model,
         *,
-        labels: Path | None = None,
+        labels: str | os.PathLike[str] | None = None,
         pixels: str | None = None,
         batch: int | None = None,
     ) -> None:
-        self._name, self._spec, self._layout = _photo_input(model)
+        self._name, self._spec, self._layout = _photo_input(instance("model", model, Model))
         self._preprocessing = model.source.preprocessing or _by_convention(self._spec, self._layout)
-        if pixels:
+        if pixels is not None:
+            if pixels not in PIXEL_SCALES:
+                known = ", ".join(PIXEL_SCALES)
+                raise ConfigurationError(f"pixels is {pixels!r}, but must be one of {known}")
             self._preprocessing = replace(self._preprocessing, scale=PIXEL_SCALES[pixels])
-        self.batch = batch or self._spec.shape[0] or 1
+        own = self._spec.shape[0] or 1
+        self.batch = own if batch is None else whole_number("batch", batch, minimum=1)
         shapes = {name: array.shape for name, array in self.inputs_for([]).items()}
         classes = _count_classes(model, shapes)
-        self.labels = read_labels(labels, classes) if labels else model.source.labels
+        self.labels = read_labels(Path(labels), classes) if labels else model.source.labels
         self.model = Model(with_probabilities(model.source), model.scheduler, model.dtype)
+
+    def __call__(self, photos: Iterable[Photo], *, top: int = 5) -> list[list[Prediction]]:
+        """The `top` classes of each photo, the best first."""
+        if isinstance(photos, str | os.PathLike | bytes | Image.Image):
+            raise ConfigurationError("photos is one photo, but must be a list: write [photo]")
+        top, answers = whole_number("top", top, minimum=1), []
+        images = (self.prepare(read_photo(photo)) for photo in photos)
+        while group := list(islice(images, self.batch)):
+            answers += self.predict(group, top)
+        return answers
 
     def prepare(self, photo: Image.Image) -> Array:
         """An RGB photo as one image of a batch: (height, width, 3) in the input's type."""

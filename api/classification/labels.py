@@ -13,6 +13,8 @@ def read_labels(path: Path, classes: int) -> tuple[str, ...]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise WeftError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except OSError as error:
+        raise WeftError(f"cannot read the labels {path}: {error.strerror}") from None
     labels = tuple(line.strip() for line in text.rstrip().splitlines())
     if "" in labels:
         raise WeftError(

@@ -1,5 +1,7 @@
 """Finding photos, reading them as upright RGB, and preparing them for a model."""
 
+import io
+import os
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,9 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from weftcl.core.data_types import Array
 from weftcl.core.errors import WeftError
 from weftcl.graph.preprocessing import Preprocessing
+
+Photo = str | os.PathLike[str] | bytes | Image.Image
+"""A file's path or contents, or an open image."""
 
 # Named, because some of Pillow's other readers start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
@@ -33,10 +38,19 @@ def find_photos(path: Path) -> list[Path]:
     return photos
 
 
-def read_photo(path: Path) -> Image.Image:
+def read_photo(photo: Photo) -> Image.Image:
     """The photo as a viewer shows it: upright, with white behind what is transparent."""
+    if not isinstance(photo, str | os.PathLike | bytes | Image.Image):
+        raise WeftError(
+            f"a photo is of type {type(photo).__name__}, but must be a path, bytes or a Pillow "
+            "image: Image.fromarray makes one from an array"
+        )
+    path = f"<{len(photo):,} bytes>" if isinstance(photo, bytes) else photo
     try:
-        with Image.open(path, formats=_FORMATS) as stored:
+        if isinstance(photo, Image.Image):
+            return _as_rgb(ImageOps.exif_transpose(photo))
+        file = io.BytesIO(photo) if isinstance(photo, bytes) else photo
+        with Image.open(file, formats=_FORMATS) as stored:
             return _as_rgb(ImageOps.exif_transpose(stored))
     except FileNotFoundError:
         raise WeftError(f"there is no photo {path}: check its path") from None

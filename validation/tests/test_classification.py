@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from weftcl import ModelError, WeftError
-from weftcl.classification.classifier import Classifier
+from weftcl import Classifier, ModelError, WeftError
 from weftcl.classification.labels import read_labels
 from weftcl.classification.photos import find_photos, read_photo
 from weftcl.core import (
@@ -144,7 +143,7 @@ def color_model(layout, *ending):
 
 def scores_of(model, **options):
     classifier = Classifier(model, **options)
-    (best,) = classifier.predict([classifier.prepare(Image.new("RGB", (20, 10), COLOR))], 3)
+    (best,) = classifier([Image.new("RGB", (20, 10), COLOR)], top=3)
     assert [prediction.index for prediction in best] == [0, 2, 1]
     return [prediction.score for prediction in sorted(best, key=lambda p: p.index)]
 
@@ -178,3 +177,28 @@ def test_a_model_that_is_no_classifier_is_sent_to_run(shape, message):
     model = (Stream() << InputLayer(TensorInfo(shape)) << OutputLayer()).finalize()
     with pytest.raises(ModelError, match=f"but a classifier {message}.*weftcl run"):
         Classifier(model)
+
+
+def test_a_classifier_takes_paths_bytes_and_images_beyond_one_batch(tmp_path):
+    Image.new("RGB", (9, 9), "red").save(red := tmp_path / "red.png")
+    Image.new("RGB", (9, 9), "blue").save(blue := tmp_path / "blue.png")
+    (labels := tmp_path / "labels.txt").write_text("red\ngreen\nblue")
+    classifier = Classifier(color_model(DataLayout.NHWC), labels=str(labels), batch=2)
+    answers = classifier([str(red), Image.new("RGBA", (4, 4), "lime"), blue.read_bytes()], top=1)
+    assert [best.label for (best,) in answers] == ["red", "green", "blue"]
+
+
+@pytest.mark.parametrize(
+    ("options", "photos", "message"),
+    [
+        ({}, "photo.png", "must be a list"),
+        ({}, [np.zeros((4, 4, 3), np.uint8)], "Image.fromarray"),
+        ({}, [b"text"], "<4 bytes> is not a photo"),
+        ({"pixels": "bright"}, [], "must be one of signed"),
+        ({"batch": 0}, [], "batch is 0"),
+        ({"labels": "no such file"}, [], "cannot read the labels"),
+    ],
+)
+def test_a_classifier_names_what_is_wrong_with_its_arguments(options, photos, message):
+    with pytest.raises(WeftError, match=message):
+        Classifier(color_model(DataLayout.NHWC), **options)(photos)
