@@ -29,14 +29,16 @@ def load(
     device: DeviceChoice = None,
     target: GPUTarget | str | None = None,
     dtype: DataType | str | None = None,
+    scheduler: CLScheduler | None = None,
 ) -> Model:
     """Open an .onnx or .tflite file, an `onnx.ModelProto`, a Hugging Face folder, `hf:owner/name`
     or a built-in network.
 
-    `device` and `target` are those of `CLScheduler`. `dtype` is "f32" or "f16", the type of the
-    values inside the network; None keeps the source's. Inputs and outputs never change type.
+    `device` and `target` are those of `CLScheduler`; in their place, `scheduler` gives an existing
+    one. `dtype` is "f32" or "f16", the type of the values inside the network; None keeps the
+    source's. Inputs and outputs never change type.
     """
-    return Model(open_source(model), CLScheduler.shared(device, target), dtype)
+    return Model(open_source(model), CLScheduler.shared(device, target, scheduler), dtype)
 
 
 def open_source(model: ModelName) -> Source:

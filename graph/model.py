@@ -3,12 +3,13 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
+from weakref import WeakSet
 
 from numpy.typing import ArrayLike
 
 from weftcl.core.arguments import instance, member
 from weftcl.core.data_types import Array, DataType, Shape
-from weftcl.core.errors import ConfigurationError, ModelError
+from weftcl.core.errors import ConfigurationError, DeviceError, ModelError
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.graph import Graph
 from weftcl.graph.passes import optimize
@@ -17,6 +18,7 @@ from weftcl.graph.plan import Plan
 from weftcl.graph.source import Source
 from weftcl.graph.weights import WeightStore
 from weftcl.graph.workloads import workloads_of
+from weftcl.runtime.devices import is_forked
 from weftcl.runtime.scheduler import CLScheduler
 from weftcl.runtime.tensor import converted
 from weftcl.runtime.tuner import Workload
@@ -33,7 +35,8 @@ class Model:
     def __init__(
         self, source: Source, scheduler: CLScheduler, dtype: DataType | str | None
     ) -> None:
-        self.source, self.scheduler = source, scheduler
+        self._source: Source | None = source
+        self.scheduler = scheduler
         self.name, self.notes = source.name, source.notes
         self.inputs, self.outputs = dict(source.inputs), dict(source.outputs)
         self.dtype = None if dtype is None else member("dtype", dtype, DataType)
@@ -41,10 +44,23 @@ class Model:
             raise ConfigurationError(f"dtype is {dtype!r}, but must be 'f32', 'f16' or None")
         self._weights = WeightStore()
         self._plans: OrderedDict[tuple[Shape, ...], Plan] = OrderedDict()
+        self._living_plans: WeakSet[Plan] = WeakSet()
         self._lock = threading.RLock()
 
     def __repr__(self) -> str:
-        return f"Model({self.name!r} on {self.scheduler.device_info.name!r})"
+        inputs, outputs = (
+            ", ".join(f"{name!r}: {spec.dtype} {spec.shape}" for name, spec in side.items())
+            for side in (self.inputs, self.outputs)
+        )
+        state = "closed" if self._source is None else f"on {self.scheduler.device_info.name!r}"
+        return f"Model({self.name!r}, {{{inputs}}} -> {{{outputs}}}, {state})"
+
+    def __enter__(self) -> "Model":
+        self._check_open()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def __call__(self, *arrays: ArrayLike) -> Array | tuple[Array, ...]:
         """The inputs in order; returns the one output, or a tuple of them."""
@@ -64,20 +80,54 @@ class Model:
             for name, spec in self.inputs.items()
         }
         key = tuple(array.shape for array in arrays.values())
+        self.scheduler.check_open()  # In a forked child, the lock may be held for good.
         with self._lock:
-            plan = self._plans.get(key) or self.plan(dict(zip(arrays, key, strict=True)))
-            self._plans[key] = plan
+            plan = self._plans.get(key) or self._keep_plan(key)
             self._plans.move_to_end(key)
-            if len(self._plans) > MAX_PLANS:
-                self._plans.popitem(last=False)
-            return plan.evaluate(arrays)
+            try:
+                return plan.evaluate(arrays)
+            except DeviceError:  # Its memory may be what the device lacks.
+                self._plans.pop(key).close()
+                raise
 
     def plan(self, shapes: Shapes | None = None) -> Plan:
         """A plan of the caller's own, for these input shapes or else the model's."""
-        return self.plan_graph(self.optimized(self.graph(shapes)))
+        from weftcl.graph.end_layouts import input_layouts, output_layouts
+
+        graph = self.graph(shapes)
+        plan = self.plan_graph(self.optimized(graph))
+        plan.tag(input_layouts(graph), output_layouts(graph))
+        return plan
+
+    def summary(self, shapes: Shapes | None = None) -> str:
+        """A table of the launches for these input shapes, with their FLOPs, and the memory."""
+        from weftcl.graph.summary import summarize
+
+        with self.plan(shapes) as plan:
+            return summarize(self.name, plan)
+
+    def close(self) -> None:
+        """Wait for a call in progress, then free the weights and close every plan.
+
+        The scheduler stays open, since others may share it.
+        """
+        if is_forked():
+            return
+        with self._lock:
+            self._source = None
+            self._plans.clear()
+            for plan in list(self._living_plans):
+                plan.close()
+
+    @property
+    def source(self) -> Source:
+        if self._source is None:
+            raise ModelError(f"{self.name} is closed: load it again")
+        return self._source
 
     def graph(self, shapes: Shapes | None = None) -> Graph:
         """The graph before any pass."""
+        self._check_open()
         self._check_names(shapes or {}, complete=False)
         chosen = {name: self._shape_of(name, (shapes or {}).get(name)) for name in self.inputs}
         try:
@@ -94,13 +144,28 @@ class Model:
 
     def workloads(self, shapes: Shapes | None) -> list[Workload]:
         """Its layers, for `CLTuner`. The plans kept so far would not see the tuner's gains."""
+        self._check_open()
         with self._lock:
             self._plans.clear()
         return workloads_of(self.optimized(self.graph(shapes)))
 
     def plan_graph(self, graph: Graph, *, keep_values: bool = False) -> Plan:
         with self._lock:
-            return Plan(graph, self.scheduler, self._weights, keep_values=keep_values)
+            self._check_open()
+            plan = Plan(graph, self.scheduler, self._weights, keep_values=keep_values)
+            self._living_plans.add(plan)
+            return plan
+
+    def _keep_plan(self, key: tuple[Shape, ...]) -> Plan:
+        graph = self.optimized(self.graph(dict(zip(self.inputs, key, strict=True))))
+        plan = self._plans[key] = self.plan_graph(graph)
+        if len(self._plans) > MAX_PLANS:
+            self._plans.popitem(last=False)
+        return plan
+
+    def _check_open(self) -> None:
+        self.scheduler.check_open()
+        _ = self.source
 
     def _shape_of(self, name: str, given: Sequence[int] | None) -> Shape:
         own = self.inputs[name].shape

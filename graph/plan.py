@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from weftcl.core.data_types import Array
-from weftcl.core.errors import ModelError
+from weftcl.core.data_types import Array, DataLayout, Shape
+from weftcl.core.errors import DeviceError, ModelError
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.graph import Graph
 from weftcl.graph.lowering import Lowered
 from weftcl.graph.memory_planner import Lifetime, plan_buffers
 from weftcl.graph.weights import WeightStore
+from weftcl.runtime.devices import is_forked
 from weftcl.runtime.scheduler import CLScheduler
 from weftcl.runtime.staging import HostLink
 from weftcl.runtime.tensor import Memory
@@ -24,6 +25,9 @@ class PlannedLaunch:
     tile: str
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
+    shape: Shape
+    """Of what it writes, in the plan's own order of axes."""
+    flops: int
 
 
 class Plan:
@@ -35,7 +39,7 @@ class Plan:
     def __init__(
         self, graph: Graph, scheduler: CLScheduler, weights: WeightStore, *, keep_values: bool
     ) -> None:
-        self.scheduler = scheduler
+        self.scheduler, self._name, self._is_closed = scheduler, graph.name, False
         lowered = Lowered(graph, scheduler)
         self.inputs = {name: lowered.tensors[name] for name in graph.inputs}
         self.outputs = {name: lowered.tensors[value] for name, value in graph.outputs.items()}
@@ -57,9 +61,46 @@ class Plan:
         self.weight_bytes = sum(m.buffer.size for m in read - lifetimes.keys() if m.buffer)
         """What its weights and tables take on the device, as packed."""
         self.commands = [scheduler.bind(task.kernel.launch(), task.chain) for task in self.tasks]
+        scheduler.release_on_close(self)
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(f"{name!r}: {tensor.info.shape}" for name, tensor in self.inputs.items())
+        if self._is_closed:
+            return f"Plan({self._name!r}, {{{shapes}}}, closed)"
+        size = f"{len(self.commands)} launches, {self.memory_bytes:,} bytes"
+        return f"Plan({self._name!r}, {{{shapes}}}, {size})"
+
+    def __enter__(self) -> "Plan":
+        self._check_open()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Free its memory, its inputs' and outputs' too, and the weights that it alone uses."""
+        if not is_forked():
+            self.release()
+
+    def release(self) -> None:
+        self._is_closed = True
+        for tensor in (*self.inputs.values(), *self.outputs.values()):
+            tensor.memory.release()
+        self.commands, self.tasks = [], []
+        for name in ("lowered", "_link"):
+            vars(self).pop(name, None)
+
+    def tag(self, inputs: Mapping[str, DataLayout], outputs: Mapping[str, DataLayout]) -> None:
+        """Give its inputs and outputs the source's layouts, for functions that work on them."""
+        for tensors, layouts in ((self.inputs, inputs), (self.outputs, outputs)):
+            for name, tensor in tensors.items():
+                if layouts[name] is not tensor.info.data_layout:
+                    view = tensor.view(tensor.info.like(data_layout=layouts[name]))
+                    tensors[name] = view or tensor
 
     @property
     def launches(self) -> list[PlannedLaunch]:
+        self._check_open()
         return [
             PlannedLaunch(
                 task.layer,
@@ -67,13 +108,17 @@ class Plan:
                 task.kernel.tile_label,
                 command.global_size,
                 command.local_size,
+                task.kernel.output.shape,
+                task.kernel.flops,
             )
             for task, command in zip(self.tasks, self.commands, strict=True)
         ]
 
     def run(self) -> None:
         """Enqueue the network, without waiting. The inputs keep their values."""
-        self.scheduler.enqueue(self.commands)
+        commands = self.commands  # Before the check, since a close empties them.
+        self._check_open()
+        self.scheduler.enqueue(commands)
         for tensor in self.outputs.values():
             tensor.memory.version += 1
 
@@ -86,7 +131,13 @@ class Plan:
 
     def evaluate(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         """Upload conforming arrays, run, and download the outputs, with a single wait."""
+        self._check_open()
         return self._link.round_trip(arrays, self.run)
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            self.scheduler.check_open()
+            raise ModelError(f"this plan of {self._name} is closed: make a new one")
 
     @cached_property
     def _link(self) -> HostLink:
@@ -120,12 +171,12 @@ def _check_fit(graph: Graph, buffers: list[int], scheduler: CLScheduler) -> None
     sizes = [*buffers, *(array.nbytes for array in graph.constants.values())]
     needed, largest, device = sum(sizes), max(sizes, default=0), scheduler.device_info
     if needed > device.memory_bytes:
-        raise ModelError(
+        raise DeviceError(
             f"{graph.name} needs {needed:,} bytes, but {device.name} has {device.memory_bytes:,}: "
             "use a smaller batch or image, or f16"
         )
     if largest > device.max_buffer_bytes:
-        raise ModelError(
+        raise DeviceError(
             f"{graph.name} needs {largest:,} bytes in one buffer, but {device.name} allows "
             f"{device.max_buffer_bytes:,}: use a smaller batch or image, or f16"
         )

@@ -19,6 +19,10 @@ class TensorSpec:
     data_type: DataType
     quantization_info: QuantizationInfo | None = None
 
+    def __repr__(self) -> str:
+        steps = f", {self.quantization_info}" if self.quantization_info else ""
+        return f"TensorSpec({self.shape}, {self.data_type.name}{steps})"
+
     @property
     def dtype(self) -> np.dtype[Any]:
         return self.data_type.numpy

@@ -62,9 +62,10 @@ class Stream(Branch):
         device: DeviceChoice = None,
         target: GPUTarget | str | None = None,
         dtype: DataType | str | None = None,
+        scheduler: CLScheduler | None = None,
     ) -> Model:
         """A model of the layers so far. The options are those of `weftcl.load`."""
-        return Model(self.source(), CLScheduler.shared(device, target), dtype)
+        return Model(self.source(), CLScheduler.shared(device, target, scheduler), dtype)
 
     def source(self) -> Source:
         if not self.graph.outputs:

@@ -11,6 +11,7 @@ from weftcl.cl_kernels import read_source
 from weftcl.core.device_info import Capability, DeviceInfo, GPUTarget
 from weftcl.core.errors import DeviceError
 from weftcl.core.launch import Instance
+from weftcl.runtime.devices import Connection
 from weftcl.runtime.program import build_program
 
 _HOPPER = 9
@@ -23,8 +24,8 @@ def target_of(device: cl.Device) -> GPUTarget:
     return GPUTarget.CPU if is_cpu else GPUTarget.from_name(f"{device.name} {device.vendor}")
 
 
-def describe_device(queue: cl.CommandQueue, target: GPUTarget | None) -> DeviceInfo:
-    device = queue.device
+def describe_device(connection: Connection, target: GPUTarget | None) -> DeviceInfo:
+    device = connection.queue.device
     return DeviceInfo(
         name=device.name.strip(),
         target=target or target_of(device),
@@ -38,7 +39,7 @@ def describe_device(queue: cl.CommandQueue, target: GPUTarget | None) -> DeviceI
         memory_bytes=device.global_mem_size,
         max_buffer_bytes=device.max_mem_alloc_size,
         shares_host_memory=bool(device.host_unified_memory),
-        capabilities=_Capabilities(queue),
+        capabilities=_Capabilities(connection),
     )
 
 
@@ -52,21 +53,28 @@ def _nvidia_generation(device: cl.Device) -> int:
 class _Capabilities:
     """Answers on first asking, since an answer may cost a compilation."""
 
-    def __init__(self, queue: cl.CommandQueue) -> None:
-        device, generation = queue.device, _nvidia_generation(queue.device)
+    def __init__(self, connection: Connection) -> None:
+        def passes(probe: str) -> bool:
+            return _passes(connection.queue, probe)
+
+        device = connection.queue.device
+        generation = _nvidia_generation(device)
         # NVIDIA computes in half without advertising it.
         may_have_half = "cl_khr_fp16" in device.extensions or generation > 0
         may_have_dot = "cl_khr_integer_dot_product" in device.extensions
         tests: dict[object, Callable[[], bool]] = {
             Capability.DOUBLE: lambda: "cl_khr_fp64" in device.extensions,
-            Capability.HALF_ARITHMETIC: lambda: may_have_half and _passes(queue, "probe_half"),
-            Capability.INTEGER_DOT: lambda: may_have_dot and _passes(queue, "probe_dot"),
+            Capability.HALF_ARITHMETIC: lambda: may_have_half and passes("probe_half"),
+            Capability.INTEGER_DOT: lambda: may_have_dot and passes("probe_dot"),
             Capability.VNNI: lambda: target_of(device) is GPUTarget.CPU and _host_has_vnni(),
             Capability.DP4A: lambda: generation >= 7,
             Capability.TENSOR_CORES: lambda: generation >= 8,
-            Capability.WARPGROUPS: lambda: generation == _HOPPER and _passes(queue, "probe_hopper"),
+            Capability.WARPGROUPS: lambda: generation == _HOPPER and passes("probe_hopper"),
         }
         self._has = cache(lambda capability: tests[capability]())
+
+    def __repr__(self) -> str:
+        return "<probed on demand>"
 
     def __contains__(self, capability: object) -> bool:
         return self._has(capability)
@@ -86,7 +94,9 @@ def _passes(queue: cl.CommandQueue, probe: str) -> bool:
         program, (entry,) = build_program(queue.context, [instance])
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         buffer = cl.Buffer(queue.context, flags, hostbuf=values)
-        cl.Kernel(program, entry)(queue, (1,), (1,), buffer)
+        kernel = cl.Kernel(program, entry)
+        kernel.set_arg(0, buffer)
+        cl.enqueue_nd_range_kernel(queue, kernel, (1,), (1,))
         cl.enqueue_copy(queue, result, buffer)
     except (DeviceError, cl.Error):
         return False

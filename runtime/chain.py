@@ -47,6 +47,10 @@ class Chain:
         """Run `kernel` every time. An output that is no argument becomes workspace."""
         if kernel.output not in self._tensors:
             self.workspace.append(self._adopt(kernel.output))
+        elif self._tensors[kernel.output].memory.is_read_only:
+            raise ConfigurationError(
+                f"the output {kernel.output} lies in a READ_ONLY buffer: make it READ_WRITE"
+            )
         self.steps.append(Step(kernel, packs=False))
         return kernel.output
 
@@ -86,6 +90,7 @@ class Chain:
             tensor.write(values)
 
     def bind(self) -> None:
+        self.scheduler.release_on_close(self)
         for step in self.steps:
             if step.kernel.window.steps:
                 step.commands = [self.scheduler.bind(step.kernel.launch(), self)]
@@ -98,13 +103,20 @@ class Chain:
         for step in self.steps:
             self._run(step)
 
+    def release(self) -> None:
+        for step in self.steps:
+            step.commands = []
+
     def _run(self, step: Step) -> None:
+        versions = None
         if step.packs:
-            versions = [self._tensors[info].memory.version for info in step.kernel.inputs]
-            if versions == step.packed_versions:
+            memories = [self._tensors[info].memory for info in step.kernel.inputs]
+            versions = [memory.version for memory in memories]
+            # Its owner writes imported memory without telling.
+            if versions == step.packed_versions and not any(m.is_imported for m in memories):
                 return
-            step.packed_versions = versions
         self.scheduler.enqueue(step.commands)
+        step.packed_versions = versions
         self._tensors[step.kernel.output].memory.version += 1
 
     def _adopt(self, info: TensorInfo) -> CLTensor:

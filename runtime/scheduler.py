@@ -1,28 +1,31 @@
 """One device, its queue and the programs built for it."""
 
 import copy
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import numpy as np
 import pyopencl as cl
 
-from weftcl.core.arguments import member
+from weftcl.core.arguments import instance, member
 from weftcl.core.device_info import DeviceInfo, GPUTarget
 from weftcl.core.errors import ConfigurationError, DeviceError
 from weftcl.core.kernel import Kernel
 from weftcl.core.launch import Instance, Launch
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.capabilities import describe_device
-from weftcl.runtime.devices import DeviceChoice, find_device
+from weftcl.runtime.devices import Connection, DeviceChoice, Holder, find_device, is_forked
 from weftcl.runtime.program import build_program, program_groups
 from weftcl.runtime.tuning_file import device_key, load_tuning
 
 if TYPE_CHECKING:
     from weftcl.runtime.function import Function
+
+
+_OUT_OF_MEMORY = "use a smaller batch or image, or close models that are no longer needed"
 
 
 class Buffers(Protocol):
@@ -44,34 +47,94 @@ class CLScheduler:
     """Builds and enqueues kernels on one device, in order.
 
     `device` is a number from `weftcl devices`, "cpu", "gpu", "embedded", a unique part of a name
-    or a `pyopencl.Device`. `target` runs another family's kernels on it.
+    or a `pyopencl.Device`. `target` runs another family's kernels on it. Given the caller's own
+    in-order `queue` in place of a device, it works on that queue and in its context.
     """
 
-    def __init__(self, device: DeviceChoice = None, target: GPUTarget | str | None = None) -> None:
+    _default: ClassVar["CLScheduler | None"] = None
+    _making_default = threading.Lock()
+
+    def __init__(
+        self,
+        device: DeviceChoice = None,
+        target: GPUTarget | str | None = None,
+        *,
+        queue: cl.CommandQueue | None = None,
+    ) -> None:
         chosen_target = None if target is None else member("target", target, GPUTarget)
-        self.device = find_device(device)
-        with self.reporting("open"):
-            self.context = cl.Context([self.device])
-            self.queue = cl.CommandQueue(self.context)
-        info = describe_device(self.queue, chosen_target)
+        self.device = find_device(device if queue is None else _device_of(queue, device))
+        if queue is None:
+            with self.reporting("open"):
+                queue = cl.CommandQueue(cl.Context([self.device]))
+        self._connection = Connection(queue)
+        info = describe_device(self._connection, chosen_target)
         self.device_info = replace(info, tuning=load_tuning(device_key(self.device, info.target)))
         self._built: dict[Instance, tuple[cl.Program, str]] = {}
 
     def __repr__(self) -> str:
-        return f"CLScheduler({self.device_info.name!r}, target={self.device_info.target.name})"
+        info = self.device_info
+        state = "closed" if self._connection.is_closed else f"{self.allocated_bytes:,} bytes"
+        return f"CLScheduler({info.name!r}, target={info.target.name}, {state})"
+
+    def __enter__(self) -> "CLScheduler":
+        self.check_open()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     @staticmethod
-    @cache
     def default() -> "CLScheduler":
-        """The scheduler of tensors that were given none, made on first use."""
-        return CLScheduler()
+        """The scheduler of tensors that were given none, made on first use and after a close."""
+        if is_forked():  # Another thread may have held the lock. This raises.
+            return CLScheduler()
+        with CLScheduler._making_default:
+            if CLScheduler._default is None or CLScheduler._default._connection.is_closed:
+                CLScheduler._default = CLScheduler()
+            return CLScheduler._default
 
     @staticmethod
-    def shared(device: DeviceChoice, target: GPUTarget | str | None) -> "CLScheduler":
+    def shared(
+        device: DeviceChoice, target: GPUTarget | str | None, given: "CLScheduler | None" = None
+    ) -> "CLScheduler":
         """The default scheduler if nothing else is asked for, so that programs are built once."""
         if device is None and target is None:
-            return CLScheduler.default()
+            if given is None:
+                return CLScheduler.default()
+            instance("scheduler", given, CLScheduler).check_open()
+            return given
+        if given is not None:
+            raise ConfigurationError(
+                "a scheduler has its own device and target: leave out device= and target="
+            )
         return CLScheduler(device, target)
+
+    @property
+    def queue(self) -> cl.CommandQueue:
+        return self._connection.queue
+
+    @property
+    def context(self) -> cl.Context:
+        return self.queue.context
+
+    @property
+    def allocated_bytes(self) -> int:
+        """The device memory of its living tensors, plans and weights, but for imported memory."""
+        return self._connection.allocated_bytes
+
+    def close(self) -> None:
+        """Wait for its work, and free its programs and the memory of its tensors and models."""
+        if not is_forked():
+            self._built.clear()
+            with self.reporting("finish its work"):
+                self._connection.close()
+
+    def check_open(self) -> None:
+        """Raise `DeviceError` after `close`, and in a forked child."""
+        _ = self.queue
+
+    def release_on_close(self, holder: Holder) -> None:
+        self._connection.holders.add(holder)
 
     def described_as(self, device_info: DeviceInfo) -> "CLScheduler":
         """A twin on the same queue and programs, whose functions configure for `device_info`."""
@@ -81,6 +144,7 @@ class CLScheduler:
 
     def prepare(self, *functions: "Function") -> None:
         """Build the functions' kernels as one program, pack their weights, bind their arguments."""
+        self.check_open()
         for function in functions:
             if not hasattr(function, "chain"):
                 raise ConfigurationError(
@@ -124,7 +188,7 @@ class CLScheduler:
             kernel = cl.Kernel(*self._built[launch.instance])
             for index, value in enumerate(values):
                 kernel.set_arg(index, value)
-        held = tuple(value for value in values if isinstance(value, cl.Buffer))
+        held = tuple(value for value in values if not isinstance(value, np.ndarray))
         return Command(kernel, (launch.global_size,), (launch.local_size,), held)
 
     def enqueue(self, commands: Iterable[Command]) -> None:
@@ -139,8 +203,20 @@ class CLScheduler:
                 f"a tensor needs {size:,} bytes, but {self.device_info.name} allows "
                 f"{self.device_info.max_buffer_bytes:,} in one buffer: use a smaller batch"
             )
+        # A CPU's driver grants any amount, and the system then kills the process that uses it.
+        room = self.device_info.memory_bytes - size
+        if self.allocated_bytes > room:
+            import gc
+
+            gc.collect()
+        if self.allocated_bytes > room:
+            raise DeviceError(
+                f"{self.device_info.name} is out of memory: {size:,} more bytes are needed, but "
+                f"{self.allocated_bytes:,} of its {self.device_info.memory_bytes:,} are taken: "
+                f"{_OUT_OF_MEMORY}"
+            )
         with self.reporting(f"allocate {size:,} bytes"):
-            return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(size, 1))
+            return self._connection.new_buffer(max(size, 1))
 
     @contextmanager
     def reporting(self, action: str) -> Iterator[None]:
@@ -148,7 +224,10 @@ class CLScheduler:
         try:
             yield
         except cl.Error as error:
-            raise DeviceError(f"{self.device.name.strip()} failed to {action}: {error}") from error
+            cure = f". It may be out of memory: {_OUT_OF_MEMORY}" if _is_shortage(error) else ""
+            raise DeviceError(
+                f"{self.device.name.strip()} failed to {action}: {error}{cure}"
+            ) from error
 
     def _compile(self, instances: Sequence[Instance]) -> None:
         new = [instance for instance in dict.fromkeys(instances) if instance not in self._built]
@@ -160,3 +239,22 @@ class CLScheduler:
         with self.reporting(f"set up {instance.entry}"):
             query = cl.Kernel(*self._built[instance]).get_work_group_info
             return query(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
+
+
+def _device_of(queue: cl.CommandQueue, device: DeviceChoice) -> cl.Device:
+    instance("queue", queue, cl.CommandQueue)
+    if device is not None and find_device(device) != queue.device:
+        raise ConfigurationError(
+            f"queue is on {queue.device.name.strip()}, but device is {device!r}: leave out device"
+        )
+    if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+        raise ConfigurationError(
+            "queue is out-of-order, but each kernel relies on the one before having finished: "
+            "make it without OUT_OF_ORDER_EXEC_MODE_ENABLE"
+        )
+    return queue.device
+
+
+def _is_shortage(error: cl.Error) -> bool:
+    """Most drivers allocate at a buffer's first use, so any call may be the one to report it."""
+    return any(word in str(error) for word in ("ALLOCATION_FAILURE", "OUT_OF_"))

@@ -44,6 +44,7 @@ class HostLink:
         results = {
             name: np.empty(info.shape, info.data_type.numpy) for name, info in self._results.items()
         }
+        queue = self._scheduler.queue
         with self._scheduler.reporting("run the model"):
             try:
                 for name, port in self._inputs.items():
@@ -54,7 +55,7 @@ class HostLink:
                 for name, port in self._outputs.items():
                     port.fetch(results[name])
             finally:  # No kernel may outlive the arrays that it works on.
-                self._scheduler.queue.finish()
+                queue.finish()
                 for port in (*self._inputs.values(), *self._outputs.values()):
                     port.release()
         for name, port in self._outputs.items():

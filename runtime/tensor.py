@@ -1,17 +1,22 @@
 """Tensors in device memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from weftcl.core.arguments import instance
 from weftcl.core.data_types import Array, DataLayout, DataType, QuantizationInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.scheduler import CLScheduler
+
+if TYPE_CHECKING:
+    from pyopencl.array import Array as DeviceArray
 
 
 @dataclass(eq=False)
@@ -23,6 +28,17 @@ class Memory:
     """Raised by every write, so that packed copies know when they are stale."""
     owner: "Memory | None" = None
     """Where the buffer is borrowed from, if it is."""
+    lender: object = None
+    """The caller's buffer, if the memory is imported."""
+    is_read_only: bool = False
+    is_released: bool = False
+
+    @property
+    def is_imported(self) -> bool:
+        return self.lender is not None
+
+    def release(self) -> None:
+        self.buffer, self.owner, self.lender, self.is_released = None, None, None, True
 
 
 class CLTensor:
@@ -38,7 +54,16 @@ class CLTensor:
         self._scheduler = scheduler and instance("scheduler", scheduler, CLScheduler)
 
     def __repr__(self) -> str:
-        return f"CLTensor({self.info}, {'allocated' if self.is_allocated else 'not allocated'})"
+        if self.is_allocated:
+            state = "imported" if self.memory.is_imported else "allocated"
+        else:
+            state = "closed" if self.memory.is_released else "not allocated"
+        return f"CLTensor({self.info}, {state})"
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a CLTensor reaches NumPy only as a copy: use its map() for a view")
+        return np.asarray(self.numpy(), dtype)
 
     @classmethod
     def from_numpy(
@@ -59,6 +84,26 @@ class CLTensor:
         tensor.write(values)
         return tensor
 
+    @classmethod
+    def from_buffer(
+        cls,
+        buffer: "cl.Buffer | DeviceArray",
+        info: TensorInfo | None = None,
+        *,
+        scheduler: CLScheduler | None = None,
+    ) -> "CLTensor":
+        """A tensor in the caller's own memory, which must be of the scheduler's context.
+
+        A `pyopencl.Buffer` needs an `info`; a `pyopencl.array.Array` has a shape and a type.
+        """
+        from weftcl.runtime.imported import import_memory, info_for
+
+        tensor = cls(info_for(buffer, info), scheduler=scheduler)
+        tensor._scheduler = tensor.scheduler
+        tensor.info.lock_padding()
+        tensor.memory = import_memory(buffer, tensor.info, tensor.scheduler)
+        return tensor
+
     @property
     def scheduler(self) -> CLScheduler:
         return self._scheduler or CLScheduler.default()
@@ -70,15 +115,19 @@ class CLTensor:
     @property
     def buffer(self) -> cl.Buffer:
         if self.memory.buffer is None:
+            self._check_not_released()
             raise ConfigurationError(f"the tensor {self.info} has no memory: call its allocate()")
         return self.memory.buffer
 
     def allocate(self) -> None:
         """Take device memory, once; from here on the padding is final."""
         if not self.is_allocated:
-            buffer = self.scheduler.new_buffer(self.info.total_bytes)
+            self._check_not_released()
+            scheduler = self.scheduler
+            buffer = scheduler.new_buffer(self.info.total_bytes)
             self.info.lock_padding()
-            self.memory.buffer = buffer
+            self.memory.buffer, self._scheduler = buffer, scheduler
+            scheduler.release_on_close(self.memory)
 
     def view(self, info: TensorInfo) -> "CLTensor | None":
         """The same memory under another shape, or None if its padding is in the way."""
@@ -100,6 +149,38 @@ class CLTensor:
         array = np.empty(self.info.shape, self.info.data_type.numpy)
         self._copy(array, self.buffer)
         return array
+
+    @contextmanager
+    def map(self, *, writable: bool = False) -> Iterator[Array]:
+        """A view of the elements, once all enqueued work is done, and only for the `with` block.
+
+        No function may run on the tensor meanwhile.
+        """
+        info, buffer, queue = self.info, self.buffer, self.scheduler.queue
+        dtype = info.data_type.numpy
+        if not info.size:
+            yield np.empty(info.shape, dtype)
+            return
+        access = cast(cl.map_flags, cl.map_flags.READ | (cl.map_flags.WRITE if writable else 0))
+        with self.scheduler.reporting("map a tensor"):
+            mapped, _ = cl.enqueue_map_buffer(
+                queue, buffer, access, 0, (info.total_bytes,), np.dtype(np.uint8)
+            )
+        strides = [stride * dtype.itemsize for stride in info.strides]
+        view: Array = np.ndarray(info.shape, dtype, mapped, info.offset * dtype.itemsize, strides)
+        view.flags.writeable = writable
+        try:
+            yield view
+        finally:
+            view.flags.writeable = False
+            self.memory.version += writable
+            with self.scheduler.reporting("unmap a tensor"):
+                cast(cl.MemoryMap, mapped.base).release(queue)
+
+    def _check_not_released(self) -> None:
+        if self.memory.is_released:
+            self.scheduler.check_open()
+            raise ConfigurationError(f"the tensor {self.info} was freed when its plan was closed")
 
     def _copy(self, to: Any, source: Any) -> None:
         if self.info.size:
@@ -148,7 +229,19 @@ def converted(array: ArrayLike, data_type: DataType, name: str) -> Array:
 
 
 def _as_array(array: ArrayLike, name: str) -> Array:
+    if type(array) is np.ndarray:
+        return array
+    if hasattr(array, "base_data"):  # NumPy would fetch a pyopencl.array element by element.
+        raise ConfigurationError(
+            f"{name} is a pyopencl array: pass its get(), or wrap it with CLTensor.from_buffer"
+        )
+    # PyTorch lends the memory of a tensor only once it is detached from its gradients.
+    detached = cast(Any, array).detach() if getattr(array, "requires_grad", False) else array
     try:
-        return np.asarray(array)
+        return np.asarray(detached)
     except ValueError:
         raise ConfigurationError(f"{name} is ragged: give every row the same length") from None
+    except (RuntimeError, TypeError) as error:
+        raise ConfigurationError(
+            f"{name} must be dense, in host memory and of a type that NumPy has: {error}"
+        ) from None

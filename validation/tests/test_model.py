@@ -124,7 +124,7 @@ def test_a_model_beyond_the_devices_memory_is_refused_before_allocating(model, m
     scheduler = model.scheduler
     monkeypatch.setattr(scheduler, "device_info", replace(scheduler.device_info, memory_bytes=100))
     monkeypatch.setattr(scheduler, "new_buffer", Mock())
-    with pytest.raises(weftcl.ModelError, match=r"needs [\d,]+ bytes, but .* has 100"):
+    with pytest.raises(weftcl.DeviceError, match=r"needs [\d,]+ bytes, but .* has 100"):
         model.plan()
     scheduler.new_buffer.assert_not_called()
 

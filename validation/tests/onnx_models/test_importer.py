@@ -217,7 +217,7 @@ def test_a_model_too_large_for_the_device_is_refused_before_allocating(limit, pa
         model.scheduler, "device_info", replace(model.scheduler.device_info, **limits)
     )
     monkeypatch.setattr(model.scheduler, "new_buffer", pytest.fail)
-    with pytest.raises(ModelError, match=r"needs [48],\d+,\d+,\d+ bytes.* 1,000,000,000"):
+    with pytest.raises(weftcl.DeviceError, match=r"needs [48],\d+,\d+,\d+ bytes.* 1,000,000,000"):
         model.plan()
 
 
