@@ -2,7 +2,7 @@
 //
 // They compare and select where fmax or clamp would do, because those drop NaN.
 
-#include "vectors.h"
+#include "transcendentals.h"
 
 INLINE vec act_identity(vec x) {
     return x;
@@ -26,7 +26,7 @@ INLINE vec act_linear(vec x, real alpha, real beta) {
 }
 
 INLINE vec act_sigmoid(vec x) {
-    return (real)1 / ((real)1 + exp(-x));
+    return (real)1 / ((real)1 + quick_exp(-x));
 }
 
 INLINE vec act_hard_sigmoid(vec x, real alpha, real beta) {
@@ -50,7 +50,7 @@ INLINE vec act_elu(vec x, real alpha) {
 }
 
 INLINE vec act_gelu(vec x) {
-    return (real)0.5f * x * ((real)1 + erf(x * sqrt((real)0.5f)));
+    return (real)0.5f * x * ((real)1 + quick_erf(x * sqrt((real)0.5f)));
 }
 
 // Written so that exp never overflows.
@@ -65,7 +65,7 @@ INLINE vec act_gelu_tanh(vec x) {
 }
 
 INLINE vec act_erf(vec x) {
-    return erf(x);
+    return quick_erf(x);
 }
 
 INLINE vec act_exp(vec x) {

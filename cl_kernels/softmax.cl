@@ -6,6 +6,7 @@
 
 #include "addressing.h"
 #include "team_reduce.h"
+#include "transcendentals.h"
 #include "window.h"
 
 #define FOR_EACH_VECTOR(i) for (int i = TEAM_MEMBER * VEC; i < length; i += TEAM * VEC)
@@ -26,11 +27,12 @@ TEAM_KERNEL void softmax(INPUT(T) src, const Walk src_lines, const int src_step,
 
     Lanes peaks = {(vec)(-INFINITY)};
     FOR_EACH_VECTOR(i) {
-        peaks.all = fmax(peaks.all, load_at(src, src_step, i, length));
+        const vec values = load_at(src, src_step, i, length);
+        peaks.all = values > peaks.all ? values : peaks.all;
     }
     real peak = -INFINITY;
     UNROLL for (int lane = 0; lane < VEC; lane++) {
-        peak = fmax(peak, peaks.lane[lane]);
+        peak = peaks.lane[lane] > peak ? peaks.lane[lane] : peak;
     }
     peak = team_reduce(scratch, peak, true);
 
@@ -39,7 +41,11 @@ TEAM_KERNEL void softmax(INPUT(T) src, const Walk src_lines, const int src_step,
     Lanes sums = {(vec)0};
     real ones = 0;
     FOR_EACH_VECTOR(i) {
-        const Lanes terms = {exp(load_at(src, src_step, i, length) - peak)};
+        const Lanes terms = {quick_exp(load_at(src, src_step, i, length) - peak)};
+        if (!LOGARITHM && i + VEC <= length) {
+            sums.all += terms.all;
+            continue;
+        }
         UNROLL for (int lane = 0; lane < VEC; lane++) {
             const real term = i + lane < length ? terms.lane[lane] : 0;
             if (LOGARITHM && term == 1)
@@ -59,7 +65,7 @@ TEAM_KERNEL void softmax(INPUT(T) src, const Walk src_lines, const int src_step,
 
     FOR_EACH_VECTOR(i) {
         const vec shifted = load_at(src, src_step, i, length) - peak;
-        const vec result = LOGARITHM ? shifted - total : exp(shifted) / total;
+        const vec result = LOGARITHM ? shifted - total : quick_exp(shifted) / total;
         STORE_SOME(DST_T, QUANTIZE(result), dst + (index_t)i * dst_step, length - i, false);
     }
 }

@@ -1,0 +1,44 @@
+// exp and erf for activations and softmax. A CPU runtime's own are library routines of dozens of
+// instructions a vector, or one lane at a time, so floats get these short branch-free forms there.
+// Their coefficients are minimax fits of the relative error.
+
+#include "vectors.h"
+
+#define SINGLE_float 1
+#if JOIN(SINGLE_, REAL) && (defined(__x86_64__) || defined(__aarch64__))
+
+// Within 4 ulp, but 0 below 1e-38 and infinite above 2e38: exp(x) = 2^n exp(x - n ln 2).
+INLINE vec quick_exp(vec x) {
+    x = x < (vec)-88 ? (vec)-88 : x;
+    x = x > (vec)89 ? (vec)89 : x;
+    // The sum's low bits are n + 127, the exponent field of 2^n.
+    const float rounder = 0x1.8p23f + 127;
+    const vec biased = x * M_LOG2E_F + rounder, n = biased - rounder;
+    const vec scale = WIDE(as_float)(WIDE(as_int)(biased) << 23);
+    // The first part of ln 2 has few bits, so that its product with n is exact.
+    const vec r = x - n * 0x1.62e4p-1f - n * 0x1.7f7d1cp-20f;
+    const vec high = (0.00829031412f * r + 0.0418979339f) * r + 0.166676357f;
+    return scale * (((high * r + 0.499991506f) * r + 0.999999702f) * r + 1);
+}
+
+// Within 7 ulp: an odd rational function, up to where its rounding could pass 1.
+INLINE vec quick_erf(vec x) {
+    const vec t = x * x;
+    const vec p = ((2.0460277e-6f * t + 0.000284843612f) * t + 0.00377255259f) * t + 0.052769307f;
+    const vec q = ((3.80477832e-5f * t + 0.00116385845f) * t + 0.0149832033f) * t + 0.114182748f;
+    const vec ratio = ((p * t + 0.190593809f) * t + 1.12837911f) / ((q * t + 0.502242088f) * t + 1);
+    const vec sign = WIDE(as_float)((WIDE(as_int)(x) & INT_MIN) | as_int(1.0f));
+    return t > (vec)(3.6f * 3.6f) ? sign : x * ratio;
+}
+
+#else
+
+INLINE vec quick_exp(vec x) {
+    return exp(x);
+}
+
+INLINE vec quick_erf(vec x) {
+    return erf(x);
+}
+
+#endif
