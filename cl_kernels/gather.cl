@@ -6,8 +6,8 @@
 // A negative index counts from the end, and one still out of range is clamped. A work-item takes
 // CHUNK inner elements at each of POSITIONS values of p.
 //
-// Defines: T, DST_T, INDEX_T; ALIGNED; CHUNK, POSITIONS; BLENDS, 1 if there are weights, and then
-// DEQUANTIZE and QUANTIZE.
+// Defines: T, DST_T, INDEX_T; ALIGNED; CHUNK, POSITIONS; TAPS, the values of t; BLENDS, 1 if there
+// are weights, and then DEQUANTIZE and QUANTIZE.
 
 #include "addressing.h"
 #include "vectors.h"
@@ -27,24 +27,36 @@ INLINE index_t slice_at(INPUT(INDEX_T) indices, Walk index_walk, int i, int2 axi
     return (index_t)clamp(given < 0 ? given + extent : given, (INDEX_T)0, extent - 1) * axis.s1;
 }
 
-INLINE vec value_at(INPUT(T) src, INPUT(INDEX_T) indices, Walk index_walk, WEIGHTS_PARAM int2 axis,
-                    int p, int taps, int count) {
+// What one position reads: where each of its slices starts, and its weight.
+typedef struct {
+    index_t at[TAPS];
+    real weight[TAPS];
+} Taps;
+
+INLINE void find_taps(Taps *taps, INPUT(INDEX_T) indices, Walk index_walk, WEIGHTS_PARAM int2 axis,
+                      int p) {
+    for (int t = 0; t < TAPS; t++) {
+        taps->at[t] = slice_at(indices, index_walk, p * TAPS + t, axis);
+#if BLENDS
+        taps->weight[t] = weights[walk_to(weight_walk, p * TAPS + t)];
+#endif
+    }
+}
+
+INLINE void move_vector(INPUT(T) src, const Taps *taps, OUTPUT(DST_T) dst, int count) {
 #if BLENDS
     vec sum = 0;
-    for (int i = p * taps; i < (p + 1) * taps; i++) {
-        const real weight = weights[walk_to(weight_walk, i)];
-        const index_t at = slice_at(indices, index_walk, i, axis);
-        if (weight != 0) // An infinity that has no weight must not become NaN.
-            sum += weight * DEQUANTIZE(LOAD_SOME(T, src + at, count, ALIGNED));
+    for (int t = 0; t < TAPS; t++) {
+        if (taps->weight[t] != 0) // An infinity that has no weight must not become NaN.
+            sum += taps->weight[t] * DEQUANTIZE(LOAD_SOME(T, src + taps->at[t], count, ALIGNED));
     }
-    return QUANTIZE(sum);
+    STORE_SOME(DST_T, QUANTIZE(sum), dst, count, ALIGNED);
 #else
-    const index_t at = slice_at(indices, index_walk, p, axis);
-    return LOAD_SOME(T, src + at, count, ALIGNED);
+    STORE_SOME(DST_T, LOAD_SOME(T, src + taps->at[0], count, ALIGNED), dst, count, ALIGNED);
 #endif
 }
 
-// `sizes` is (inner elements, how many of them are neighbours, positions, taps).
+// `sizes` is (inner elements, how many of them are neighbours, positions, 0).
 kernel void gather(INPUT(T) src, const Walk src_outer, const Walk src_inner, const int2 axis,
                    INPUT(INDEX_T) indices, const Walk index_walk, WEIGHTS_PARAM OUTPUT(DST_T) dst,
                    const Walk dst_outer, const Walk dst_positions, const Walk dst_inner,
@@ -60,11 +72,15 @@ kernel void gather(INPUT(T) src, const Walk src_outer, const Walk src_inner, con
         const index_t from = walk_to(src_inner, i), inner = walk_to(dst_inner, i);
         for (int p = block.y * POSITIONS; p < min((block.y + 1) * POSITIONS, sizes.s2); p++) {
             const index_t to = inner + walk_to(dst_positions, p);
-            for (int j = 0; j < length; j += VEC) {
-                const vec value = value_at(src + from + j, indices, index_walk, WEIGHTS_ARG axis, p,
-                                           sizes.s3, length - j);
-                STORE_SOME(DST_T, value, dst + to + j, length - j, ALIGNED);
-            }
+            Taps taps;
+            find_taps(&taps, indices, index_walk, WEIGHTS_ARG axis, p);
+            if (length < VEC)
+                move_vector(src + from, &taps, dst + to, length);
+            else // A ragged last vector shifts back.
+                for (int j = 0; j < length; j += VEC) {
+                    const int start = min(j, length - VEC);
+                    move_vector(src + from + start, &taps, dst + to + start, VEC);
+                }
         }
     }
 }

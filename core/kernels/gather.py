@@ -52,6 +52,7 @@ class GatherKernel(Kernel):
             "ALIGNED": all(n % width == 0 for n in (self._run(), *offsets, *strides, *rows)),
             "CHUNK": self._config["chunk"],
             "POSITIONS": self._config["positions"],
+            "TAPS": self._taps,
             "BLENDS": self._weights is not None,
         }
 
@@ -61,7 +62,7 @@ class GatherKernel(Kernel):
         arguments: list[Argument] = [self._src, outer.encode(), inner.encode(), along]
         for table in filter(None, (self._indices, self._weights)):
             arguments += [table, Walk.of(table).encode()]
-        sizes = (inner.size, self._run(), results[1].size, self._taps)
+        sizes = (inner.size, self._run(), results[1].size, 0)
         return [*arguments, self.output, *(walk.encode() for walk in results), sizes]
 
     def _walks(self) -> list[tuple[Walk, Walk, Walk]]:
