@@ -46,6 +46,7 @@ class Kernel(ABC):
         self._launch_config = configs.choose(
             device, "launch", kernel=self.entry, steps=window.steps
         )
+        self._host_pointers: bool = configs.choose(device, "transfer")["host_pointers"]
         self._local_size: int = min(self._launch_config["work_group"], device.work_group_limit)
 
     @property
@@ -86,7 +87,7 @@ class Kernel(ABC):
         window = window or self.window
         defines = {
             "WIDE_INDICES": self._launch_config["wide_indices"],
-            "HOST_POINTERS": configs.choose(self.device, "transfer")["host_pointers"],
+            "HOST_POINTERS": self._host_pointers,
             **self.defines(),
         }
         arguments = self.arguments()

@@ -32,18 +32,17 @@ def fuse_blocks(graph: Graph, device: DeviceInfo) -> Graph:
 
 
 def _pays(graph: Graph, block: Node, device: DeviceInfo) -> bool:
-    functions = []
-
     def planned(kind: Any) -> Any:
-        functions.append(kind.planned_for(device))
-        return functions[0]
+        function = kind.planned_for(device)
+        function.only_if_it_pays = True
+        return function
 
     tensors = (None if value is None else CLTensor(graph.infos[value]) for value in block.inputs)
     try:
         block.operator.lower(planned, CLTensor(graph.infos[block.output]), *tensors)
     except ConfigurationError:
         return False
-    return bool(functions[0].shape.config(device, "fusion")["fuse"])
+    return True
 
 
 def _is_pointwise(graph: Graph, node: Node) -> bool:

@@ -23,10 +23,19 @@ from weftcl.runtime.functions.depthwise import depthwise_filter_shape
 from weftcl.runtime.tensor import CLTensor
 
 
-class CLSeparableBlock(Function):
-    """Depthwise then pointwise convolution; after an expansion, an inverted-residual block."""
+class FusedBlock(Function):
+    only_if_it_pays = False
+    """Whether to refuse a block that the target's `fusion` rules would leave apart."""
 
-    shape: BlockShape
+    def _add(self, block: Block) -> None:
+        config = block.shape.config(self.chain.device, "fusion")
+        if self.only_if_it_pays and not config["fuse"]:
+            raise ConfigurationError("its layers are quicker apart")
+        _add_block(self.chain, block, bands=config["bands"])
+
+
+class CLSeparableBlock(FusedBlock):
+    """Depthwise then pointwise convolution; after an expansion, an inverted-residual block."""
 
     def configure(
         self,
@@ -59,10 +68,10 @@ class CLSeparableBlock(Function):
         dst.info.expect(geometry.output_info(src.info, n))
 
         kind: BlockKind = "separable" if expansion is None else "inverted_residual"
-        self.shape = BlockShape(kind, geometry, k, n, data_type)
+        shape = BlockShape(kind, geometry, k, n, data_type)
         epilogue = Epilogue(dst.info, bias=info_of(biases), act_info=act_info)
         block = Block(
-            self.shape,
+            shape,
             src.info,
             weights.info,
             with_residual(epilogue, info_of(residual)),
@@ -71,13 +80,11 @@ class CLSeparableBlock(Function):
             if expansion
             else None,
         )
-        _add_block(chain, block)
+        self._add(block)
 
 
-class CLClassifierHead(Function):
+class CLClassifierHead(FusedBlock):
     """Global average pooling, then a fully connected layer whose result is of `data_type`."""
-
-    shape: BlockShape
 
     def configure(
         self,
@@ -100,9 +107,9 @@ class CLClassifierHead(Function):
         check_vector("biases", bias, n, "output")
         dst.info.expect(src.info.like((batch, n), data_type=data_type))
         geometry = SlidingWindow.over(src.info, (height, width), UNIT_STRIDE, 1)
-        self.shape = BlockShape("head", geometry, k, n, own_type)
+        shape = BlockShape("head", geometry, k, n, own_type)
         epilogue = Epilogue(dst.info, bias=bias, act_info=act_info)
-        _add_block(chain, Block(self.shape, src.info, weights.info, epilogue))
+        self._add(Block(shape, src.info, weights.info, epilogue))
 
 
 def _pointwise_outputs(src: TensorInfo, weights: TensorInfo, biases: TensorInfo | None) -> int:
@@ -113,14 +120,14 @@ def _pointwise_outputs(src: TensorInfo, weights: TensorInfo, biases: TensorInfo 
     return outputs
 
 
-def _add_block(chain: Chain, block: Block) -> None:
+def _add_block(chain: Chain, block: Block, *, bands: bool) -> None:
     device, shape, src = chain.device, block.shape, block.src
     if src.data_layout is not DataLayout.NHWC or shape.data_type not in (
         DataType.F16,
         DataType.F32,
     ):
         raise ConfigurationError(f"src is {src}, but a fused block takes F16 or F32 in NHWC")
-    if shape.config(device, "fusion")["bands"] and block.depthwise:
+    if bands and block.depthwise:
         if band := choose_band_tile(device, shape, shape.config(device, "fused_band")):
             widths = band.item_vectors * band.vector, band.expand_vectors * band.vector
             chain.add(BandBlockKernel(device, _packed(chain, block, *widths), band))
