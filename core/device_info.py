@@ -52,6 +52,8 @@ class Capability(Enum):
     """NVIDIA's mma.sync and cp.async, from Ampere on."""
     WARPGROUPS = auto()
     """NVIDIA's wgmma, on Hopper."""
+    HOST_THREADS = auto()
+    """Work-groups are Linux threads on x86-64 or AArch64, and may wait for each other."""
 
 
 @dataclass(frozen=True, kw_only=True)

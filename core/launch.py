@@ -24,6 +24,8 @@ class Instance:
     defines: tuple[tuple[str, str], ...]
     alone: bool = False
     """Whether it needs a program of its own, as its source may declare any name."""
+    legs: tuple["Instance", ...] = ()
+    """Instances that it calls as the functions leg0, leg1 and so on; see legs.h."""
 
     @classmethod
     def of(cls, source: str, entry: str, defines: Mapping[str, Define]) -> "Instance":

@@ -1,19 +1,18 @@
 """A network made ready to run: compiled, allocated and bound, for one set of input shapes."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from weftcl.core.data_types import Array, DataLayout, Shape
 from weftcl.core.errors import DeviceError, ModelError
-from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.graph import Graph
 from weftcl.graph.lowering import Lowered
 from weftcl.graph.memory_planner import Lifetime, plan_buffers
 from weftcl.graph.weights import WeightStore
 from weftcl.runtime.devices import is_forked
-from weftcl.runtime.scheduler import CLScheduler
+from weftcl.runtime.relay import Bound, Relay
+from weftcl.runtime.scheduler import CLScheduler, Command
 from weftcl.runtime.staging import HostLink
 from weftcl.runtime.tensor import Memory
 
@@ -52,7 +51,8 @@ class Plan:
         """All that the plan allocates on the device, but the weights."""
         _check_fit(graph, sizes, scheduler)
 
-        scheduler.build(task.kernel for task in (*lowered.packing, *self.tasks))
+        packing = [task.kernel for task in lowered.packing]
+        self._relay = Relay(scheduler, [task.kernel for task in self.tasks], packing)
         buffers = [scheduler.new_buffer(size) for size in sizes]
         for memory, index in zip(lifetimes, assigned, strict=True):
             memory.buffer = buffers[index]
@@ -60,14 +60,14 @@ class Plan:
         read = {t.memory.owner or t.memory for task in self.tasks for t in task.inputs}
         self.weight_bytes = sum(m.buffer.size for m in read - lifetimes.keys() if m.buffer)
         """What its weights and tables take on the device, as packed."""
-        self.commands = [scheduler.bind(task.kernel.launch(), task.chain) for task in self.tasks]
+        self._bound = self._relay.bind([(task.kernel, task.chain) for task in self.tasks])
         scheduler.release_on_close(self)
 
     def __repr__(self) -> str:
         shapes = ", ".join(f"{name!r}: {tensor.info.shape}" for name, tensor in self.inputs.items())
         if self._is_closed:
             return f"Plan({self._name!r}, {{{shapes}}}, closed)"
-        size = f"{len(self.commands)} launches, {self.memory_bytes:,} bytes"
+        size = f"{len(self.tasks)} launches, {self.memory_bytes:,} bytes"
         return f"Plan({self._name!r}, {{{shapes}}}, {size})"
 
     def __enter__(self) -> "Plan":
@@ -86,8 +86,8 @@ class Plan:
         self._is_closed = True
         for tensor in (*self.inputs.values(), *self.outputs.values()):
             tensor.memory.release()
-        self.commands, self.tasks = [], []
-        for name in ("lowered", "_link"):
+        self._bound, self.tasks = Bound(), []
+        for name in ("lowered", "commands", "_relay", "_link"):
             vars(self).pop(name, None)
 
     def tag(self, inputs: Mapping[str, DataLayout], outputs: Mapping[str, DataLayout]) -> None:
@@ -106,17 +106,23 @@ class Plan:
                 task.layer,
                 task.kernel.name,
                 task.kernel.tile_label,
-                command.global_size,
-                command.local_size,
+                (launch.global_size,),
+                (launch.local_size,),
                 task.kernel.output.shape,
                 task.kernel.flops,
             )
-            for task, command in zip(self.tasks, self.commands, strict=True)
+            for task, launch in ((task, task.kernel.launch()) for task in self.tasks)
         ]
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        """One for each of `launches`, to run or time them apart."""
+        steps = ((task.kernel, task.chain) for task in self.tasks)
+        return [command for step in steps for command in self._relay.bind([step]).commands]
 
     def run(self) -> None:
         """Enqueue the network, without waiting. The inputs keep their values."""
-        commands = self.commands  # Before the check, since a close empties them.
+        commands = self._bound.commands  # Before the check, since a close empties them.
         self._check_open()
         self.scheduler.enqueue(commands)
         for tensor in self.outputs.values():
@@ -141,11 +147,7 @@ class Plan:
 
     @cached_property
     def _link(self) -> HostLink:
-        uses = defaultdict(list)
-        for task, command in zip(self.tasks, self.commands, strict=True):
-            for index, argument in enumerate(task.kernel.arguments()):
-                if isinstance(argument, TensorInfo):
-                    uses[task.chain.tensor_of(argument).memory].append((command.kernel, index))
+        uses = self._bound.uses
         # An output that no kernel writes is a constant, which has to be copied.
         own = {task.output.memory for task in self.tasks} | {t.memory for t in self.inputs.values()}
         return HostLink(self.scheduler, self.inputs, self.outputs, {m: uses[m] for m in own})

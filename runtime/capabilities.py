@@ -1,5 +1,6 @@
 """Describing a real device as a `DeviceInfo`: the one place that reads vendor strings."""
 
+import platform
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -67,6 +68,7 @@ class _Capabilities:
             Capability.HALF_ARITHMETIC: lambda: may_have_half and passes("probe_half"),
             Capability.INTEGER_DOT: lambda: may_have_dot and passes("probe_dot"),
             Capability.VNNI: lambda: target_of(device) is GPUTarget.CPU and _host_has_vnni(),
+            Capability.HOST_THREADS: lambda: _runs_on_host_threads(device),
             Capability.DP4A: lambda: generation >= 7,
             Capability.TENSOR_CORES: lambda: generation >= 8,
             Capability.WARPGROUPS: lambda: generation == _HOPPER and passes("probe_hopper"),
@@ -78,6 +80,15 @@ class _Capabilities:
 
     def __contains__(self, capability: object) -> bool:
         return self._has(capability)
+
+
+def _runs_on_host_threads(device: cl.Device) -> bool:
+    """PoCL compiles for the host with all of Clang's atomics; other CPU runtimes are untried."""
+    return (
+        target_of(device) is GPUTarget.CPU
+        and device.platform.name == "Portable Computing Language"
+        and (platform.system(), platform.machine()) in (("Linux", "x86_64"), ("Linux", "aarch64"))
+    )
 
 
 def _host_has_vnni() -> bool:

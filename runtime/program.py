@@ -35,14 +35,24 @@ def assemble(instances: Sequence[Instance]) -> tuple[str, list[str]]:
     """
     lines, entries = [], []
     for number, instance in enumerate(instances):
-        text, declared, macros = _expanded(instance.source)
-        renames = [(name, f"k{number}_{name}") for name in (instance.entry, *declared)]
-        defines = [*instance.defines, *renames]
-        lines += [f"#define {name} {value}" for name, value in defines]
-        lines.append(text)
-        lines += [f"#undef {name.partition('(')[0]}" for name in (*dict(defines), *macros)]
-        entries.append(renames[0][1])
+        if instance.legs:
+            lines.append(read_source("legs.h"))
+        for case, leg in enumerate(instance.legs):
+            signature = (f"{leg.entry}(...)", f"leg{case}(size_t task, __VA_ARGS__)")
+            lines += _specialised(leg, f"leg{case}_", signature)
+        entries.append(f"k{number}_{instance.entry}")
+        lines += _specialised(instance, f"k{number}_", (instance.entry, entries[-1]))
     return "\n".join(lines) + "\n", entries
+
+
+def _specialised(instance: Instance, prefix: str, entry_macro: tuple[str, str]) -> list[str]:
+    text, declared, macros = _expanded(instance.source)
+    defines = [*instance.defines, entry_macro, *((name, prefix + name) for name in declared)]
+    return [
+        *(f"#define {name} {value}" for name, value in defines),
+        text,
+        *(f"#undef {name.partition('(')[0]}" for name in (*dict(defines), *macros)),
+    ]
 
 
 def build_program(

@@ -11,6 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 from weftcl.core.arguments import instance, member
+from weftcl.core.data_types import Array
 from weftcl.core.device_info import DeviceInfo, GPUTarget
 from weftcl.core.errors import ConfigurationError, DeviceError
 from weftcl.core.kernel import Kernel
@@ -179,17 +180,26 @@ class CLScheduler:
                     pending.append(kernel)
 
     def bind(self, launch: Launch, buffers: Buffers) -> Command:
-        self._compile([launch.instance])
         values = [
             buffers.buffer_of(value) if isinstance(value, TensorInfo) else np.array(value, np.int32)
             for value in launch.arguments
         ]
-        with self.reporting(f"set up {launch.instance.entry}"):
-            kernel = cl.Kernel(*self._built[launch.instance])
+        return self.command(launch.instance, values, launch.global_size, launch.local_size)
+
+    def command(
+        self,
+        instance: Instance,
+        values: Sequence[cl.Buffer | Array | None],
+        global_size: int,
+        local_size: int,
+    ) -> Command:
+        self._compile([instance])
+        with self.reporting(f"set up {instance.entry}"):
+            kernel = cl.Kernel(*self._built[instance])
             for index, value in enumerate(values):
                 kernel.set_arg(index, value)
-        held = tuple(value for value in values if not isinstance(value, np.ndarray))
-        return Command(kernel, (launch.global_size,), (launch.local_size,), held)
+        held = tuple(v for v in values if not (v is None or isinstance(v, np.ndarray)))
+        return Command(kernel, (global_size,), (local_size,), held)
 
     def enqueue(self, commands: Iterable[Command]) -> None:
         queue, enqueue = self.queue, cl.enqueue_nd_range_kernel

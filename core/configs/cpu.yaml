@@ -10,6 +10,10 @@ elementwise:
 transfer:
   - host_pointers: true
 
+relay:
+  # A short plan gains little, and can share compiled kernels with others if they stay apart.
+  - {when: {launches: {min: 8}}, joins: true}
+
 peak:
   - {items_per_unit: 8, rounds: 131072}
 

@@ -47,8 +47,8 @@ def test_every_kernel_source_has_a_quick_case(small_functions):
     used = {step.kernel.source for function in small_functions for step in function.chain.steps}
     files = (file for file in resources.files("weftcl.cl_kernels").iterdir())
     unused = [f.name for f in files if f.name.endswith(".cl") and f.read_text("utf-8") not in used]
-    # Probes and the peak measure the device, and belong to no function.
-    assert [name for name in unused if not name.startswith(("probe_", "peak."))] == []
+    # Probes and the peak measure the device, and the relay runs plans: they are no function's.
+    assert [name for name in unused if not name.startswith(("probe_", "peak.", "relay."))] == []
 
 
 def test_every_gemm_variant_has_a_quick_case(small_functions):

@@ -7,6 +7,9 @@ from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernels.blocks.shape import BlockShape
 from weftcl.core.window import ceil_div, round_up
 
+# In a relay, local memory lies on a thread's stack.
+_STACK_BYTES = 2**20
+
 
 @dataclass(frozen=True, kw_only=True)
 class BandTile:
@@ -42,9 +45,10 @@ def choose_band_tile(
             floats += ((step - 1) * y.stride + y.size) * width * (in_ring + geometry.channels)
         return 4 * floats
 
-    if local_bytes(1) > device.local_memory_bytes:
+    limit = min(device.local_memory_bytes, _STACK_BYTES)
+    if local_bytes(1) > limit:
         return None
-    room = min(config["cache_bytes"], device.local_memory_bytes)
+    room = min(config["cache_bytes"], limit)
     most = max((step for step in range(1, band + 1) if local_bytes(step) <= room), default=1)
     step = ceil_div(band, ceil_div(band, most))
     # The widest panel that wastes the fewest columns.

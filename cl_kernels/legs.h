@@ -1,0 +1,12 @@
+// Turns the kernels that follow into the legs of relay.cl: plain functions, each of which does the
+// work of a group of one. The runtime adds `task`, the group's number, as their first parameter.
+
+#define kernel static __attribute__((noinline))
+#define reqd_work_group_size(x, y, z)
+#define local private
+#define get_global_id(dimension) task
+#define get_group_id(dimension) task
+#define get_local_id(dimension) 0
+#define get_local_size(dimension) 1
+#undef barrier
+#define barrier(flags)

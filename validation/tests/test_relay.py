@@ -1,0 +1,72 @@
+"""A plan that runs as one launch gives the bits of its kernels launched apart."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from weftcl.core import PadStrideInfo, TensorInfo
+from weftcl.core.device_info import Capability
+from weftcl.core.tuning import Setting, Tuning
+from weftcl.graph import ConvolutionLayer, InputLayer, OutputLayer, SoftmaxLayer, Stream
+from weftcl.runtime import CLScheduler
+
+X = np.random.default_rng(0).standard_normal((1, 24, 24, 8), np.float32)
+SAME = PadStrideInfo(pad_left=1, pad_right=1, pad_top=1, pad_bottom=1)
+APART = Setting("relay", {}, {"joins": False})
+
+
+@pytest.fixture(scope="module")
+def cpu():
+    with CLScheduler("cpu") as scheduler:
+        if Capability.HOST_THREADS not in scheduler.device_info.capabilities:
+            pytest.skip("this runtime's work-groups are not known to be host threads")
+        yield scheduler
+
+
+def network(cpu, layers, *settings, workers=2):
+    """Every layer reads its neighbours' rows, so a task that starts early changes the result."""
+    random, stream = np.random.default_rng(1), Stream() << InputLayer(TensorInfo(X.shape))
+    for _ in range(layers):
+        weights = random.standard_normal((8, 3, 3, 8), np.float32) / 8
+        stream << ConvolutionLayer(weights, random.standard_normal(8, np.float32), SAME)
+    device = replace(cpu.device_info, compute_units=workers, tuning=Tuning(settings))
+    return (stream << SoftmaxLayer() << OutputLayer()).finalize(scheduler=cpu.described_as(device))
+
+
+def launches_of(model, monkeypatch):
+    plan, enqueued = model.plan(), []
+    monkeypatch.setattr(plan.scheduler, "enqueue", enqueued.extend)
+    plan.run()
+    return len(enqueued)
+
+
+@pytest.mark.parametrize("workers", [1, 2, 37])
+def test_any_number_of_workers_give_the_same_bits_on_every_run(cpu, workers, monkeypatch):
+    joined, apart = network(cpu, 9, workers=workers), network(cpu, 9, APART)
+    for run in range(100):
+        x = np.roll(X, run)
+        np.testing.assert_array_equal(joined(x), apart(x))
+    assert (launches_of(joined, monkeypatch), launches_of(apart, monkeypatch)) == (1, 10)
+
+
+def test_a_plan_with_more_buffers_than_a_kernel_takes_is_cut_into_several(cpu, monkeypatch):
+    joined = network(cpu, 80)
+    np.testing.assert_array_equal(joined(X), network(cpu, 80, APART)(X))
+    assert launches_of(joined, monkeypatch) == 3
+
+
+def test_a_kernel_with_larger_work_groups_is_launched_by_itself(cpu, monkeypatch):
+    teams = Setting("softmax", {}, {"team": 2, "vector": 4})
+    joined = network(cpu, 9, teams)
+    np.testing.assert_array_equal(joined(X), network(cpu, 9, teams, APART)(X))
+    assert launches_of(joined, monkeypatch) == 2
+
+
+def test_the_legs_can_be_run_one_by_one(cpu):
+    model = network(cpu, 9)
+    plan = model.plan()
+    (src,), (dst,) = plan.inputs.values(), plan.outputs.values()
+    src.write(X)
+    assert len(list(plan.run_stepwise())) == 10
+    np.testing.assert_array_equal(dst.numpy(), model(X))
