@@ -13,13 +13,10 @@ from weftcl.core.errors import DeviceError
 
 DeviceChoice: TypeAlias = "int | str | cl.Device | None"
 
-ICD_ADVICE = (
-    "If clinfo lists a device, set OCL_ICD_VENDORS to the folder of its .icd file, "
-    "usually /etc/OpenCL/vendors"
-)
 NO_DEVICE = (
     "no OpenCL device was found. Install your GPU's OpenCL driver, or a CPU runtime "
-    f"(Debian and Ubuntu: apt install pocl-opencl-icd). {ICD_ADVICE}"
+    "(Debian and Ubuntu: apt install pocl-opencl-icd). If you have one, `weftcl devices` says "
+    "why it is not found"
 )
 
 
@@ -48,17 +45,20 @@ _EMBEDDED_BUILD = "PoCL 3.0-rc2"
 @cache
 def list_devices() -> tuple[cl.Device, ...]:
     """Every device, the preferred first: an index into this is a device's number."""
-    _driver.enter()
-    try:
-        platforms = cl.get_platforms()
-    except cl.Error:
-        return ()
-    devices = [device for platform in platforms for device in _devices_of(platform)]
+    devices = [device for platform in list_platforms() for device in devices_of(platform)]
     # Among GPUs, one with memory of its own is usually faster than an integrated one.
     return tuple(sorted(devices, key=lambda d: (kind_of(d), bool(d.host_unified_memory))))
 
 
-def _devices_of(platform: cl.Platform) -> list[cl.Device]:
+def list_platforms() -> list[cl.Platform]:
+    _driver.enter()
+    try:
+        return list(cl.get_platforms())
+    except cl.Error:
+        return []
+
+
+def devices_of(platform: cl.Platform) -> list[cl.Device]:
     try:
         return list(platform.get_devices())
     except cl.Error:  # A driver without its hardware.

@@ -6,34 +6,46 @@ import click
 import pyopencl as cl
 
 from weftcl.cli.options import device_option, json_option
-from weftcl.cli.output import say, say_json, say_table
+from weftcl.cli.output import ExitStatus, leave, say, say_json, say_table
 from weftcl.runtime.capabilities import target_of
-from weftcl.runtime.devices import ICD_ADVICE, DeviceKind, find_device, kind_of, list_devices
+from weftcl.runtime.devices import DeviceKind, find_device, kind_of, list_devices
 
 
 @click.command()
 @device_option
 @json_option
 def devices(device: str | None, as_json: bool) -> None:
-    """List the OpenCL devices, and mark the default."""
+    """List the OpenCL devices, try a kernel on each, and explain what is missing."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from weftcl.runtime.diagnosis import device_problem, driver_problems
+
     found, default = list_devices(), None
+    with ThreadPoolExecutor() as pool:
+        problems = list(pool.map(device_problem, range(len(found))))
     try:
         default = find_device(device)
     finally:  # The list is what cures a wrong choice.
-        entries = [_describe(index, each, each == default) for index, each in enumerate(found)]
+        entries = [
+            _describe(index, each, each == default) | {"problem": problems[index]}
+            for index, each in enumerate(found)
+        ]
         if as_json:
             say_json(entries)
         elif entries:
             say_table(
                 [
-                    ("", "#", "kind", "name", "target", "units", "memory", "driver"),
+                    ("", "#", "kind", "name", "target", "units", "memory", "works", "driver"),
                     *map(_row, entries),
                 ]
             )
+        failures = [f"device {index}: {text}" for index, text in enumerate(problems) if text]
+        for problem in (*failures, *driver_problems()):
+            say(f"Problem: {problem}", err=True)
     if DeviceKind.GPU not in map(kind_of, found):
-        say(
-            f"No GPU was found. If there is one, install its OpenCL driver. {ICD_ADVICE}.", err=True
-        )
+        say("No GPU was found. If there is one, install its OpenCL driver.", err=True)
+    if problems[found.index(default)]:
+        leave(ExitStatus.FAILED_CHECK)
 
 
 def _describe(index: int, device: cl.Device, is_default: bool) -> dict[str, Any]:
@@ -55,5 +67,6 @@ def _row(entry: dict[str, Any]) -> list[str]:
         "*" if entry["default"] else "",
         *(str(entry[key]) for key in ("index", "kind", "name", "target", "compute_units")),
         f"{entry['memory_bytes'] / 2**30:.1f} GiB",
+        "no" if entry["problem"] else "yes",
         f"{entry['platform']} {entry['driver']}",
     ]

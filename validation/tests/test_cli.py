@@ -111,11 +111,15 @@ def test_bench_reports_both_latencies(scheduler):
     assert min(report["latency_ms"], report["device_latency_ms"], report["runs"]) > 0
 
 
-def test_devices_marks_the_default(scheduler):
+def test_devices_marks_the_default(scheduler, monkeypatch):
+    monkeypatch.setattr("weftcl.runtime.diagnosis.device_problem", lambda _: None)
     listed = json.loads(invoke("devices", "--json").stdout)
     assert [entry["name"] for entry in listed if entry["default"]] == [scheduler.device_info.name]
     (marked,) = (line for line in invoke("devices").stdout.splitlines() if line.startswith("*"))
     assert scheduler.device_info.name in marked
+    refused = invoke("devices", "--device", "abacus", status=2)
+    assert scheduler.device_info.name in refused.stdout
+    assert "matches no device" in refused.stderr
 
 
 @pytest.mark.parametrize("model", CLASSIFICATIONS)
@@ -161,7 +165,6 @@ def test_bad_photos_are_reported_and_the_rest_are_labelled(classify, test_data, 
         ("run mobilenet_v1 --output gone/out.npy", "no folder gone"),
         ("bench mobilenet_v1 --batch 0", "--batch"),
         ("classify a.jpg --model mobilenet_v1 --labels gone.txt", "does not exist"),
-        ("devices --device abacus", "matches no device"),
     ],
 )
 def test_bad_input_gets_one_message_and_status_2(tmp_path, arguments, message):
@@ -181,7 +184,7 @@ def test_no_device_says_what_to_install_without_a_traceback(command):
     script = "import pyopencl, weftcl.cli; pyopencl.get_platforms = list; weftcl.cli.main()"
     arguments = [sys.executable, "-c", script, *command.split()]
     result = subprocess.run(arguments, capture_output=True, text=True)
-    (line,) = result.stderr.splitlines()
+    (line,) = (line for line in result.stderr.splitlines() if not line.startswith("Problem: "))
     assert (result.returncode, "pocl-opencl-icd" in line) == (2, True)
 
 
