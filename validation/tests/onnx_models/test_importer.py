@@ -222,5 +222,5 @@ def test_a_model_too_large_for_the_device_is_refused_before_allocating(limit, pa
 
 
 def test_importing_the_library_does_not_import_onnx():
-    code = "import sys, weftcl; sys.exit('onnx' in sys.modules)"
+    code = "import sys, weftcl; weftcl.load; sys.exit('onnx' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
