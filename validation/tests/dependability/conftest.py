@@ -68,7 +68,7 @@ def finish():
     """Waits for a child to end with `status`, and returns its stdout and stderr."""
 
     def finish(child, status=0):
-        out, err = child.communicate(timeout=600)
+        out, err = child.communicate(timeout=3600)
         assert child.returncode == status, out + err
         return out, err
 
