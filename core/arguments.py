@@ -11,15 +11,30 @@ from weftcl.core.errors import ConfigurationError
 E = TypeVar("E", bound=Enum)
 T = TypeVar("T")
 
+# Ranges, and the indices and weights of resizing and mirroring, are made on the host while
+# configuring, which is before any device's memory can be checked.
+MAX_TABLE_ENTRIES = 2**24
+
 Size2D = int | tuple[int, int]
 Size = int | tuple[int, ...]
 
 
-def whole_number(name: str, value: object, *, minimum: int | None = None) -> int:
+def whole_number(
+    name: str, value: object, *, minimum: int | None = None, maximum: int | None = None
+) -> int:
     if not isinstance(value, Integral) or (minimum is not None and int(value) < minimum):
         bound = "" if minimum is None else f" of at least {minimum}"
         raise ConfigurationError(f"{name} is {value!r}, but must be a whole number{bound}")
+    if maximum is not None and int(value) > maximum:
+        raise ConfigurationError(f"{name} is {int(value):,}, but at most {maximum:,} is supported")
     return int(value)
+
+
+def check_table(name: str, entries: int) -> None:
+    if entries > MAX_TABLE_ENTRIES:
+        raise ConfigurationError(
+            f"{name} needs a table of {entries:,} entries, but {MAX_TABLE_ENTRIES:,} are supported"
+        )
 
 
 def real_number(name: str, value: object) -> float:

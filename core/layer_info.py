@@ -7,6 +7,9 @@ from weftcl.core.activation_info import Activations
 from weftcl.core.arguments import Size, instance, member, size_nd, whole_number
 from weftcl.core.data_types import DataType
 
+# Of a stride, a dilation or a pad. Kernels add such distances up in 32-bit integers.
+MAX_REACH = 2**20
+
 
 class PoolingType(Enum):
     MAX = auto()
@@ -58,7 +61,8 @@ class PadStrideInfo:
         for name, value in list(vars(self).items()):
             if name != "ceil_mode":
                 least = 1 if name.startswith("stride") else 0
-                object.__setattr__(self, name, whole_number(name, value, minimum=least))
+                number = whole_number(name, value, minimum=least, maximum=MAX_REACH)
+                object.__setattr__(self, name, number)
 
 
 UNIT_STRIDE = PadStrideInfo()

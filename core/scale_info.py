@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from weftcl.core.arguments import member, real_number
+from weftcl.core.arguments import check_table, member, real_number
 from weftcl.core.data_types import Array
 from weftcl.core.errors import ConfigurationError
 
@@ -60,7 +60,10 @@ class ScaleInfo:
         }
         for name, kind in kinds.items():
             object.__setattr__(self, name, member(name, getattr(self, name), kind))
-        real_number("cubic_coefficient", self.cubic_coefficient)
+        if not math.isfinite(real_number("cubic_coefficient", self.cubic_coefficient)):
+            raise ConfigurationError("cubic_coefficient is infinite, but must be finite")
+        if not np.isfinite(self.regions or ()).all():
+            raise ConfigurationError(f"regions is {self.regions}, but each bound must be finite")
         if not all(0 < real_number("a scale", scale) < math.inf for scale in self.scales or ()):
             raise ConfigurationError(f"scales is {self.scales}, but each must be positive")
         if self.regions and self.sampling is not SamplingPolicy.ALIGN_CORNERS:
@@ -85,6 +88,7 @@ class AxisScale:
 
     def coordinates(self) -> Array:
         """Where each output pixel lies in the source."""
+        check_table("resizing", max(self.size, self.extent))
         pixels, regions = np.arange(self.size, dtype=np.float64), self.info.regions
         centres = (pixels + 0.5) / self.scale - 0.5
         match self.info.sampling:
@@ -115,12 +119,11 @@ class AxisScale:
 
     def taps(self) -> tuple[Array, Array]:
         """The source pixels and their weights, each (size, taps)."""
-        at, cubic = (
-            self.coordinates()[:, None],
-            self.info.interpolation is InterpolationPolicy.CUBIC,
-        )
+        cubic = self.info.interpolation is InterpolationPolicy.CUBIC
         sharpness = min(self.scale, 1) if self.info.antialias else 1
         radius = math.ceil((2 if cubic else 1) / sharpness)
+        check_table("resizing", self.size * 2 * radius)
+        at = self.coordinates()[:, None]
         pixels = np.floor(at) + np.arange(1 - radius, radius + 1)
         distance = np.abs(pixels - at) * sharpness
         weights = self._cubic(distance) if cubic else np.maximum(1 - distance, 0)

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from weftcl.core.arguments import Size, instance, member, size_nd
+from weftcl.core.arguments import Size, instance, member, size_nd, whole_number
 from weftcl.core.data_types import DataLayout, DataType, Shape
 from weftcl.core.device_info import Capability, DeviceInfo
 from weftcl.core.errors import ConfigurationError
-from weftcl.core.layer_info import PadStrideInfo
-from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.layer_info import MAX_REACH, PadStrideInfo
+from weftcl.core.tensor_info import TensorInfo, check_rank
 from weftcl.core.window import ceil_div
 
 
@@ -24,6 +24,10 @@ class Slide:
     before: int = 0
     after: int = 0
     ceil_mode: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("stride", "dilation"):
+            whole_number(name, getattr(self, name), minimum=1, maximum=MAX_REACH)
 
     @property
     def span(self) -> int:
@@ -45,11 +49,14 @@ class Slide:
 
     @property
     def always_meets_image(self) -> bool:
-        starts = (index * self.stride - self.before for index in range(self.outputs))
-        return all(
-            (start if start >= 0 else start % self.dilation) < min(self.extent, start + self.span)
-            for start in starts
-        )
+        if (
+            self.before >= self.span
+            or (self.outputs - 1) * self.stride >= self.before + self.extent
+        ):
+            return False
+        # A window that starts in the padding may still step over an image that is narrow.
+        starts = range(-self.before, 0, self.stride)[: self.outputs]
+        return all(start % self.dilation < self.extent for start in starts)
 
 
 def same_padding(extent: int, span: int, stride: int) -> tuple[int, int]:
@@ -215,8 +222,11 @@ def broadcast_shape(**shapes: Shape) -> Shape:
 
 def reshaped(shape: Shape, wanted: Shape) -> Shape:
     """`wanted`, with its one optional -1 worked out from the size of `shape`."""
-    size, known = math.prod(shape), math.prod(extent for extent in wanted if extent != -1)
-    result = tuple(size // known if extent == -1 and known else extent for extent in wanted)
+    check_rank(len(wanted))
+    size, known = math.prod(shape), math.prod(extent for extent in wanted if extent not in (-1, 0))
+    # An empty batch on both sides cancels, as one of any other size would.
+    spread = math.prod(filter(None, shape)) if 0 in wanted else size
+    result = tuple(spread // known if extent == -1 else extent for extent in wanted)
     if wanted.count(-1) > 1 or min(result, default=0) < 0 or math.prod(result) != size:
         raise ConfigurationError(f"shape {shape} has {size} elements, which do not fill {wanted}")
     return result

@@ -219,12 +219,16 @@ def restored_on_error(infos: Sequence[TensorInfo]) -> Iterator[None]:
         raise
 
 
+def check_rank(rank: int, name: str = "the shape") -> None:
+    if rank > MAX_RANK:
+        raise ConfigurationError(f"{name} has {rank} axes, more than the {MAX_RANK} axes supported")
+
+
 def _checked_shape(shape: Sequence[int]) -> Shape:
     if not isinstance(shape, Sequence):
         raise ConfigurationError(f"shape is {shape!r}, but must be a tuple of ints")
+    check_rank(len(shape))
     checked = tuple(whole_number("an extent of the shape", n, minimum=0) for n in shape)
-    if len(checked) > MAX_RANK:
-        raise ConfigurationError(f"shape {checked} has more than the {MAX_RANK} axes supported")
     if math.prod(max(extent, 1) for extent in checked) > MAX_ELEMENTS:
         raise ConfigurationError(f"shape {checked} has over {MAX_ELEMENTS:,} elements: split it")
     return checked

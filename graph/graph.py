@@ -10,13 +10,15 @@ import numpy as np
 
 from weftcl.core.data_types import Array, DataType, QuantizationInfo, Shape
 from weftcl.core.device_info import Capability, DeviceInfo, GPUTarget
-from weftcl.core.errors import ConfigurationError
+from weftcl.core.errors import ConfigurationError, ModelError
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.operators import Operator
 from weftcl.runtime.function import Function
 from weftcl.runtime.tensor import CLTensor
 
 F = TypeVar("F", bound=Function)
+
+MAX_NODES = 100_000
 
 # Shapes come from the functions' own configure, for a device that refuses nothing.
 ANY_DEVICE = DeviceInfo(
@@ -85,6 +87,7 @@ class Graph:
         return name
 
     def append(self, node: Node) -> None:
+        check_node_count(self.name, len(self.nodes) + 1)
         tensors = [None if value is None else CLTensor(self.infos[value]) for value in node.inputs]
         dst = CLTensor()
         try:
@@ -127,6 +130,11 @@ class Graph:
         for node in self.nodes:
             graph.append(node)
         return graph
+
+
+def check_node_count(name: str, count: int) -> None:
+    if count > MAX_NODES:
+        raise ModelError(f"{name} has more than the {MAX_NODES:,} nodes supported: split it")
 
 
 def _planned(kind: type[F]) -> F:

@@ -8,6 +8,7 @@ from weftcl.core.addressing import Walk
 from weftcl.core.arguments import (
     axis_index,
     axis_indices,
+    check_table,
     instance,
     member,
     real_number,
@@ -78,8 +79,9 @@ class CLPadLayer(Function):
             )
         dst.info.expect(src.info.like([n + sum(pair) for n, pair in zip(shape, pads, strict=True)]))
         if mode is PaddingMode.CONSTANT or not dst.info.size:
-            number = value if isinstance(value, float) else real_number("value", value)  # Or NaN.
-            if not data_type.is_float and not number.is_integer():
+            if not isinstance(value, float):  # Which may be NaN.
+                real_number("value", value)
+            if not data_type.is_float and not _holds(data_type, value):
                 raise ConfigurationError(f"value is {value}, but src is {data_type.name}")
             fill = f"(vec){literal(value, data_type)}"
             self.chain.add(
@@ -91,6 +93,7 @@ class CLPadLayer(Function):
             self.chain.add(CopyKernel(device, Operand(src.info), interior))
             return
         _check_not_empty(src.info, dst.info)
+        check_table("padding", sum(dst.info.shape[axis] for axis, p in enumerate(pads) if any(p)))
         indices = {
             axis: np.pad(np.arange(shape[axis]), pair, mode.name.lower())  # type: ignore[call-overload]
             for axis, pair in enumerate(pads)
@@ -134,6 +137,14 @@ class CLScale(Function):
         _add_gathers(self.chain, src.info, dst.info, tables, real)
 
 
+def _holds(data_type: DataType, value: float) -> bool:
+    """Whether `value` is one of an integer or boolean type's."""
+    if data_type is DataType.BOOL:
+        return value in (0, 1)
+    limits = np.iinfo(data_type.numpy)
+    return limits.min <= value <= limits.max and value == int(value)
+
+
 def _check_not_empty(src: TensorInfo, dst: TensorInfo) -> None:
     if dst.size and not src.size:
         raise ConfigurationError(f"src {src.shape} is empty, so it cannot fill dst {dst.shape}")
@@ -148,11 +159,10 @@ def _add_repetition(
         pair = [(count, None), (extent, axis)]
         loops += [loop for loop in (pair if tiles else pair[::-1]) if loop[0] != 1]
     if dst.size and len(loops) > MAX_RANK:
-        repeat = np.tile if tiles else np.repeat
-        indices = {axis: repeat(np.arange(src.shape[axis]), n) for axis, n in enumerate(counts)}
-        _add_selection(
-            chain, src, dst, {axis: at for axis, at in indices.items() if counts[axis] > 1}
-        )
+        repeat, axes = np.tile if tiles else np.repeat, [a for a, n in enumerate(counts) if n > 1]
+        check_table("repeating", sum(dst.shape[axis] for axis in axes))
+        indices = {axis: repeat(np.arange(src.shape[axis]), counts[axis]) for axis in axes}
+        _add_selection(chain, src, dst, indices)
         return
 
     def repeated(walk: Walk) -> Walk:
