@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from weftcl.core.activation_info import ActivationFunction as Unary
-from weftcl.core.data_types import Array
+from weftcl.core.arguments import MAX_TABLE_ENTRIES
+from weftcl.core.data_types import Array, DataType
 from weftcl.core.operation_info import ElementwiseOperation as Binary
 from weftcl.core.operation_info import ReductionOperation
 from weftcl.graph.graph import Graph
@@ -15,6 +16,18 @@ from weftcl.graph.operators.reductions import Reduction
 
 # A result that outgrows both this and its inputs is left to the device, whose memory is checked.
 _SMALL = 2**20
+
+
+def cast_array(array: Array, data_type: DataType) -> Array:
+    """As `CLCast` does it: a float that becomes an integer saturates, and NaN gives 0."""
+    dtype = data_type.numpy
+    with np.errstate(all="ignore"):
+        result = array.astype(dtype, copy=False)
+    if array.dtype.kind != "f" or dtype.kind not in "iu":
+        return result
+    real, limits = array.astype(np.float64), np.iinfo(dtype)
+    cases = [np.isnan(real), real <= limits.min, real >= limits.max]
+    return np.select(cases, list(np.array([0, limits.min, limits.max], dtype)), result)
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -53,14 +66,15 @@ def fold_last_node(graph: Graph) -> None:
     if not all(value in graph.constants for value in node.inputs):
         return
     arrays, info = [graph.constants[value or ""] for value in node.inputs], graph.infos[node.output]
-    if info.size > max(_SMALL, sum(array.size for array in arrays)):
+    sizes = [array.size for array in arrays]
+    # Joining may double a constant again and again, so it has a bound too.
+    if info.size > max(_SMALL, *sizes, min(sum(sizes), MAX_TABLE_ENTRIES)):
         return
     with np.errstate(all="ignore"):
         result = _folded(node.operator, arrays)
         if result is not None:
-            graph.constants[node.output] = np.asarray(result, info.data_type.numpy).reshape(
-                info.shape
-            )
+            array = cast_array(np.asarray(result), info.data_type)
+            graph.constants[node.output] = array.reshape(info.shape)
             graph.nodes.pop()
 
 
@@ -68,7 +82,7 @@ def _folded(operator: Operator, arrays: Sequence[Array]) -> Array | None:
     """The result's elements, in any shape and type."""
     x = arrays[0]
     match operator:
-        case copies.Reshape() | copies.Cast():
+        case copies.Reshape() | copies.Cast(quantization_info=None):
             return x
         case copies.Permute(order):
             return x.transpose(order)
@@ -80,6 +94,8 @@ def _folded(operator: Operator, arrays: Sequence[Array]) -> Array | None:
             return np.tile(x, multiples)
         case copies.Gather(axis):
             return x.take(arrays[1], axis)
+        case Elementwise(Binary.POW) if x.dtype.kind != "f" and (arrays[1] < 0).any():
+            return None  # NumPy refuses these.
         case Elementwise(operation) if operation in _FUNCTIONS:
             return _FUNCTIONS[operation](*arrays)
         case Activation(activations=(link,)) if link.function in _FUNCTIONS:

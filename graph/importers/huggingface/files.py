@@ -37,7 +37,7 @@ class Checkpoint:
         path = self.locate(file)
         try:
             config = json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
+        except (OSError, RecursionError, ValueError) as error:
             raise ModelError(f"cannot read {path} as JSON: {error}") from None
         if not isinstance(config, dict):
             raise ModelError(f"{path} holds a {type(config).__name__}, but must hold a JSON object")

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from weftcl.core.arguments import whole_number
+from weftcl.core.errors import ConfigurationError
 from weftcl.graph.importers.huggingface.files import Config
 from weftcl.graph.preprocessing import Color, PixelScale, Preprocessing
 
@@ -29,7 +31,8 @@ def transformers_preprocessing(settings: Config) -> Preprocessing:
         settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
     )
     scale = PixelScale(_color(np.divide(mean, gain)), _color(np.divide(std, gain)))
-    return Preprocessing(resize, crop, scale, _FILTERS[settings.get("resample", 2)])
+    resample = whole_number("resample", settings.get("resample", 2), minimum=0, maximum=5)
+    return Preprocessing(resize, crop, scale, _FILTERS[resample])
 
 
 def timm_preprocessing(settings: Config) -> Preprocessing:
@@ -37,8 +40,9 @@ def timm_preprocessing(settings: Config) -> Preprocessing:
     enlarged = int(height / settings["crop_pct"]), int(width / settings["crop_pct"])
     resize = enlarged if settings.get("crop_mode") == "squash" else max(enlarged)
     scale = PixelScale(_color(settings["mean"]), _color(settings["std"]))
-    resample = _FILTERS.index(settings["interpolation"].upper())
-    return Preprocessing(resize, (height, width), scale, _FILTERS[resample])
+    if (resample := settings["interpolation"].upper()) not in _FILTERS:
+        raise ConfigurationError(f"interpolation is {resample!r}, but must be one of {_FILTERS}")
+    return Preprocessing(resize, (height, width), scale, resample)
 
 
 def _size(size: Any) -> int | tuple[int, int]:

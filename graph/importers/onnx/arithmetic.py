@@ -3,15 +3,13 @@
 import math
 from functools import partial, reduce
 
-import numpy as np
-
 from weftcl.core.activation_info import ActivationFunction as Unary
 from weftcl.core.data_types import DataType
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.operation_info import ElementwiseOperation as Binary
 from weftcl.core.shapes import broadcast_shape
+from weftcl.graph.importers.copies import broadcast
 from weftcl.graph.importers.onnx.file import DATA_TYPES
-from weftcl.graph.importers.onnx.movement import filled
 from weftcl.graph.importers.onnx.site import Site, translates
 from weftcl.graph.operators.copies import Permute
 from weftcl.graph.operators.filters import FullyConnected
@@ -58,7 +56,8 @@ _BINARY = {
 def _unary(site: Site) -> str:
     x, function = site[0], _UNARY[site.node.kind]
     if site.type(x).is_float or function not in (Unary.ABS, Unary.NEG, Unary.RELU):
-        return site.activate(x, function, **site.node.attributes)
+        given = {name: site.attribute(name) for name in ("alpha", "beta")}
+        return site.activate(x, function, **given)
     zero = site.constant(0, site.type(x))
     if function is Unary.RELU:
         return site.apply(Binary.MAX, x, zero)
@@ -75,18 +74,16 @@ def _gelu(site: Site) -> str:
 
 @translates("Clip")
 def _clip(site: Site) -> str:
-    x, constants = site[0], site.graph.constants
+    x = site[0]
     bounds = [
         site.constant(site.attribute(name), site.type(x))
         if name in site.node.attributes
         else site.optional(index)
         for index, name in ((1, "min"), (2, "max"))
     ]
-    if site.type(x).is_float and all(bound is None or bound in constants for bound in bounds):
-        lower, upper = (
-            constants[bound].item() if bound else default
-            for bound, default in zip(bounds, (-math.inf, math.inf), strict=True)
-        )
+    if site.type(x).is_float and all(b is None or b in site.graph.constants for b in bounds):
+        (lower,) = site.numbers(1, "min", count=1, default=[-math.inf])
+        (upper,) = site.numbers(2, "max", count=1, default=[math.inf])
         return site.activate(x, Unary.CLAMP, lower=min(lower, upper), upper=upper)
     for operation, bound in zip((Binary.MAX, Binary.MIN), bounds, strict=True):
         x = site.apply(operation, x, bound) if bound else x
@@ -162,17 +159,19 @@ def _gemm(site: Site) -> str:
     product, beta = _product(site, site[0], site[1], operator), site.attribute("beta", 1.0)
     if not site.optional(2) or beta == 0:
         return product
-    c = (
-        site[2]
-        if beta == 1
-        else site.apply(Binary.MUL, site[2], site.constant(beta, site.type(site[2])))
-    )
+    c, shape = site[2], site.shape(product)
+    if broadcast_shape(product=shape, C=site.shape(c)) != shape:
+        raise ConfigurationError(f"C {site.shape(c)} does not broadcast to the product {shape}")
+    if beta != 1:
+        c = site.apply(Binary.MUL, c, site.constant(beta, site.type(c)))
     return site.apply(Binary.ADD, product, c)
 
 
 def _product(site: Site, a: str, b: str, operator: MatMul) -> str:
     """As `numpy.matmul`. A constant matrix on the right makes a fully connected layer."""
     left, right = site.shape(a), site.shape(b)
+    if not (left and right):
+        raise ConfigurationError(f"the shapes {left} and {right} must each have an axis")
     rows = left[-1:] if operator.transpose_a else left[-2:-1]
     columns = right[-2:-1] if operator.transpose_b else right[1:][-1:]
     depth = left[-2 if operator.transpose_a else -1]
@@ -180,7 +179,7 @@ def _product(site: Site, a: str, b: str, operator: MatMul) -> str:
         raise ConfigurationError(f"the shapes {left} and {right} cannot be multiplied")
     shape = (*broadcast_shape(a=left[:-2], b=right[:-2]), *rows, *columns)
     if not depth or 0 in shape:
-        return filled(site, np.zeros((), site.type(a).numpy), shape)
+        return broadcast(site, site.constant(0, site.type(a)), shape)
     if b in site.graph.constants and len(right) == 2 and not operator.transpose_a:
         weights = b if operator.transpose_b else site.add(Permute((1, 0)), b)
         product = site.add(FullyConnected(), a, weights, None)

@@ -1,8 +1,9 @@
 """Reading an ONNX model into plain values, with the onnx package's loader and checker."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from onnx.external_data_helper import load_external_data_for_model, uses_externa
 
 from weftcl.core.data_types import Array, DataType
 from weftcl.core.errors import ModelError
+from weftcl.graph.graph import check_node_count
 from weftcl.graph.source import TensorSpec
 
 OLDEST_OPSET = 7
@@ -61,6 +63,7 @@ def parse_model(model: Path | onnx.ModelProto) -> File:
             raise ValueError("it holds no graph")
         if not isinstance(model, Path) and any(map(uses_external_data, _tensors(proto.graph))):
             raise ValueError("its external data is not loaded: give the path of its file")
+        check_node_count(name, _inlined_nodes(proto))
         fault = _fault_of(model)
         if proto.functions and not fault:
             proto = onnx.inliner.inline_local_functions(proto)
@@ -103,6 +106,22 @@ def _fault_of(model: Path | onnx.ModelProto) -> str:
     return ""
 
 
+def _inlined_nodes(proto: onnx.ModelProto) -> int:
+    """Functions that call each other twice over make a short file stand for a vast graph."""
+    bodies: dict[tuple[str, ...], Iterable[onnx.NodeProto]] = {
+        (f.domain, f.name, f.overload): f.node for f in proto.functions
+    }
+
+    @cache
+    def of_call(*key: str) -> int:
+        return 1 + of_nodes(bodies.pop(key, ()))  # Popping ends a recursion.
+
+    def of_nodes(nodes: Iterable[onnx.NodeProto]) -> int:
+        return sum(of_call(node.domain, node.op_type, node.overload) for node in nodes)
+
+    return of_nodes(proto.graph.node)
+
+
 def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
     yield from graph.initializer
     yield from (attribute.t for node in graph.node for attribute in node.attribute)
@@ -126,11 +145,13 @@ class _Reader:
         inputs = {v.name: self._spec(v, "input") for v in graph.input if v.name not in constants}
         outputs = {value.name: self._spec(value, "output") for value in graph.output}
         nodes = tuple(map(self._node, graph.node))
+        if not all(isinstance(end, str) for end in (*inputs, *outputs)):
+            raise ValueError("the name of an input or output is not UTF-8")
         return File(name, opset, inputs, outputs, constants, nodes, tuple(self._unsupported), fault)
 
     def _node(self, node: onnx.NodeProto) -> FileNode:
         kind = node.op_type if node.domain in _OWN_DOMAIN else f"{node.domain}.{node.op_type}"
-        name = node.name or next(iter(node.output), "")
+        name = node.name or next(filter(None, node.output), kind)
         attributes = {}
         for attribute in node.attribute:
             value = onnx.helper.get_attribute_value(attribute)

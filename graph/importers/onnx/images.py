@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from weftcl.core.arguments import check_table, whole_number
 from weftcl.core.data_types import DataType, Shape
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.layer_info import PadStrideInfo, PoolingLayerInfo, PoolingType
@@ -17,8 +18,16 @@ from weftcl.graph.operators.copies import DepthToSpace, Gather, Permute, SpaceTo
 from weftcl.graph.operators.filters import Convolution, Deconvolution, DepthwiseConvolution
 from weftcl.graph.operators.reductions import MaxPoolingIndices, Pooling
 
-_AUTO_PAD: dict[str, Any] = {"auto_pad": ("", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")}
+AUTO_PAD: dict[str, Any] = {"auto_pad": ("", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")}
 _NO_SLIDE = Slide(1, 1)
+
+
+def _per_axis(site: Site, name: str, count: int, default: int) -> Shape:
+    return site.integers(None, name, count=count, default=[default] * count)
+
+
+def _groups(site: Site) -> int:
+    return whole_number("group", site.attribute("group", 1), minimum=1)
 
 
 def _slides(site: Site, sizes: Sequence[int]) -> list[Slide]:
@@ -27,17 +36,18 @@ def _slides(site: Site, sizes: Sequence[int]) -> list[Slide]:
     count = len(extents)
     if not count or len(sizes) != count:
         raise ConfigurationError(f"a filter of {tuple(sizes)} does not suit {site.shape(site[0])}")
-    strides, dilations = (site.attribute(name) or [1] * count for name in ("strides", "dilations"))
-    pads = (mode == "NOTSET" and site.attribute("pads")) or [0] * (2 * count)
+    strides, dilations = (_per_axis(site, name, count, 1) for name in ("strides", "dilations"))
+    pads = _per_axis(site, "pads", 2 * count, 0) if mode == "NOTSET" else (0,) * (2 * count)
     ceil_mode = mode == "NOTSET" and bool(site.attribute("ceil_mode"))
     slides = []
     for extent, size, stride, dilation, *pair in zip(
         extents, sizes, strides, dilations, pads[:count], pads[count:], strict=True
     ):
+        slide = Slide(extent, size, stride, dilation, ceil_mode=ceil_mode)
         if mode.startswith("SAME"):
-            pair = list(same_padding(extent, (size - 1) * dilation + 1, stride))
+            pair = list(same_padding(extent, slide.span, stride))
         before, after = pair[::-1] if mode == "SAME_LOWER" else pair
-        slides.append(Slide(extent, size, stride, dilation, before, after, ceil_mode))
+        slides.append(replace(slide, before=before, after=after))
     return slides
 
 
@@ -72,13 +82,9 @@ def _from_image(site: Site, image: str) -> str:
     return site.reshape(planes, (*shape[:2], *shape[2 - len(site.shape(site[0])) :]))
 
 
-@translates("Conv", allowed=_AUTO_PAD, spatial_axes=3)
+@translates("Conv", allowed=AUTO_PAD, spatial_axes=3)
 def _conv(site: Site) -> str:
-    x, weights, groups = (
-        _to_image(site, site[0]),
-        _to_image(site, site[1]),
-        site.attribute("group", 1),
-    )
+    x, weights, groups = _to_image(site, site[0]), _to_image(site, site[1]), _groups(site)
     info, dilation = _window(_slides(site, site.shape(site[1])[2:]))
     outputs, *size, depth = site.shape(weights)
     if groups == 1 or (len(size), depth, groups) != (2, 1, site.shape(x)[-1]):
@@ -90,15 +96,18 @@ def _conv(site: Site) -> str:
     return _from_image(site, site.add(depthwise, x, weights, site.optional(2)))
 
 
-@translates("ConvTranspose", allowed=_AUTO_PAD, spatial_axes=2)
+@translates("ConvTranspose", allowed=AUTO_PAD, spatial_axes=2)
 def _conv_transpose(site: Site) -> str:
-    (inputs, depth, *size), groups = _as_planes(site.shape(site[1])), site.attribute("group", 1)
+    (inputs, depth, *size), groups = _as_planes(site.shape(site[1])), _groups(site)
     grouped = site.reshape(site[1], (groups, inputs // groups, depth, *size))
     weights = site.reshape(site.add(Permute((0, 2, 3, 4, 1)), grouped), (groups * depth, *size, -1))
     slides, mode = _slides(site, site.shape(site[1])[2:]), site.attribute("auto_pad", "")
-    extras = list(site.attribute("output_padding") or [0] * len(slides))
+    extras = list(_per_axis(site, "output_padding", len(slides), 0))
     same = [slide.extent * slide.stride for slide in slides] if mode.startswith("SAME") else []
-    for axis, wanted in enumerate(site.attribute("output_shape", same)[-len(slides) :]):
+    shape = site.integers(None, "output_shape", default=same)
+    if len(shape) not in (0, len(slides), len(slides) + 2):
+        raise ConfigurationError(f"output_shape is {shape}, but needs {len(slides)} extents")
+    for axis, wanted in enumerate(shape[-len(slides) :]):
         slide = slides[axis]
         spare = (slide.extent - 1) * slide.stride + slide.span + extras[axis] - wanted
         cut, extras[axis] = max(spare, 0), extras[axis] - min(spare, 0)
@@ -111,9 +120,9 @@ def _conv_transpose(site: Site) -> str:
     )
 
 
-@translates("MaxPool", "AveragePool", allowed=_AUTO_PAD | {"storage_order": (0, 1)})
+@translates("MaxPool", "AveragePool", allowed=AUTO_PAD | {"storage_order": (0, 1)})
 def _pool(site: Site) -> list[str]:
-    slides, own = _slides(site, site.attribute("kernel_shape")), site.type(site[0])
+    slides, own = _slides(site, site.integers(None, "kernel_shape")), site.type(site[0])
     image = _to_image(site, site[0] if own.is_float else site.cast(site[0], DataType.F32))
     info = _pool_info(site, slides)
     result = site.cast(_from_image(site, site.add(Pooling(info), image)), own)
@@ -127,7 +136,9 @@ def _counted_through_tensor(site: Site, positions: str) -> str:
     """ONNX counts on from plane to plane, and with storage_order within a plane by columns."""
     batch, channels, *extents = site.shape(site[0])
     pixels = math.prod(extents)
+    check_table("counting through the planes", batch * channels)
     if site.attribute("storage_order"):
+        check_table("storage_order", pixels)
         by_columns = np.arange(pixels, dtype=np.int64).reshape(extents[::-1]).T.ravel()
         positions = site.add(Gather(0), site.constant(by_columns), positions)
     planes = np.arange(batch * channels).reshape(batch, channels, *[1] * len(extents))

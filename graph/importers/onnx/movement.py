@@ -1,37 +1,26 @@
 """ONNX's operators that make, describe or move tensors."""
 
-import itertools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from weftcl.core.arguments import axis_index, axis_indices
-from weftcl.core.data_types import Array, DataType
+from weftcl.core.data_types import DataType
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.operation_info import PaddingMode
 from weftcl.core.shapes import broadcast_shape
 from weftcl.core.window import ceil_div
+from weftcl.graph.importers import copies
 from weftcl.graph.importers.onnx.site import Site, translates
-from weftcl.graph.operators.copies import Concatenate, Gather, Pad, Permute, Slice, Tile
-
-# A range is made on the host, before the device's memory is checked.
-_LONGEST_RANGE = 2**26
-
-
-def filled(site: Site, value: Array, shape: Sequence[int]) -> str:
-    return site.add(Tile(tuple(shape)), site.constant(value.reshape([1] * len(shape))))
-
-
-def _sliced(site: Site, value: str, slices: dict[int, slice]) -> str:
-    rank = len(site.shape(value))
-    return site.add(Slice(tuple(slices.get(axis, slice(None)) for axis in range(rank))), value)
+from weftcl.graph.operators.copies import Concatenate, Pad, Permute, Tile
 
 
 @translates(
     "Constant", allowed=dict.fromkeys(("sparse_value", "value_string", "value_strings"), ())
 )
 def _constant(site: Site) -> str:
+    if len(site.node.attributes) != 1:
+        raise ConfigurationError(f"it has {len(site.node.attributes)} values, but needs one")
     ((name, value),) = site.node.attributes.items()
     listed = DataType.F32 if "float" in name else DataType.S64
     return site.constant(value, None if name == "value" else listed)
@@ -39,16 +28,11 @@ def _constant(site: Site) -> str:
 
 @translates("ConstantOfShape", known=[0])
 def _constant_of_shape(site: Site) -> str:
-    return filled(site, site.attribute("value", np.zeros(1, np.float32)), site.numbers(0))
+    value = site.constant(site.attribute("value", np.float32(0)))
+    return copies.broadcast(site, site.reshape(value, ()), site.integers(0))
 
 
-@translates("Range", known=[0, 1, 2])
-def _range(site: Site) -> str:
-    (start,), (limit,), (delta,) = map(site.numbers, range(3))
-    count = max(math.ceil((limit - start) / delta), 0)
-    if count > _LONGEST_RANGE:
-        raise ConfigurationError(f"it has {count:,} elements, but {_LONGEST_RANGE:,} are supported")
-    return site.constant(start + delta * np.arange(count), site.type(site[0]))
+translates("Range", known=[0, 1, 2])(copies.counted)
 
 
 @translates("Shape")
@@ -74,15 +58,14 @@ def _dropout(site: Site) -> list[str]:
         raise ConfigurationError("training mode is not supported")
     if len(site.node.outputs) == 1:
         return [site[0]]
-    kept = np.ones((), bool if site.opset >= 10 else site.type(site[0]).numpy)
-    return [site[0], filled(site, kept, site.shape(site[0]))]
+    kept = site.constant(1, DataType.BOOL if site.opset >= 10 else site.type(site[0]))
+    return [site[0], copies.broadcast(site, kept, site.shape(site[0]))]
 
 
 @translates("Reshape", known=[1])
 def _reshape(site: Site) -> str:
-    own, copies = site.shape(site[0]), not site.attribute("allowzero")
-    extents = enumerate(site.numbers(1))
-    return site.reshape(site[0], (own[axis] if n == 0 and copies else n for axis, n in extents))
+    own = {} if site.attribute("allowzero") else dict(enumerate(site.shape(site[0])))
+    return site.reshape(site[0], (n or own.get(at, 0) for at, n in enumerate(site.integers(1))))
 
 
 @translates("Flatten")
@@ -99,17 +82,12 @@ def flattened(site: Site, axis: int) -> str:
 
 @translates("Squeeze", known=[1])
 def _squeeze(site: Site) -> str:
-    shape, given = site.shape(site[0]), site.numbers(1, "axes")
-    axes = axis_indices(given, shape) or [axis for axis, n in enumerate(shape) if n == 1]
-    return site.reshape(site[0], (n for axis, n in enumerate(shape) if axis not in axes))
+    return copies.squeezed(site, site[0], site.integers(1, "axes"))
 
 
 @translates("Unsqueeze", known=[1])
 def _unsqueeze(site: Site) -> str:
-    shape, given = list(site.shape(site[0])), site.numbers(1, "axes")
-    for axis in sorted(axis_indices(given, (*shape, *[1] * len(given)))):
-        shape.insert(axis, 1)
-    return site.reshape(site[0], shape)
+    return copies.unsqueezed(site, site[0], site.integers(1, "axes"))
 
 
 @translates("Transpose")
@@ -120,11 +98,8 @@ def _transpose(site: Site) -> str:
 
 @translates("Concat")
 def _concat(site: Site) -> str:
-    return (
-        site.add(Concatenate(site.attribute("axis")), *site.operands)
-        if site.optional(1)
-        else site[0]
-    )
+    parts = site.operands
+    return site.add(Concatenate(site.attribute("axis")), *parts) if parts[1:] else parts[0]
 
 
 @translates("Split", known=[1])
@@ -132,54 +107,44 @@ def _split(site: Site) -> list[str]:
     shape, count = site.shape(site[0]), len(site.node.outputs)
     axis = axis_index(site.attribute("axis", 0), shape)
     extent, even = shape[axis], ceil_div(shape[axis], count)
-    sizes = site.numbers(1, "split") or [*[even] * (count - 1), extent - even * (count - 1)]
-    if len(sizes) != count or sum(sizes) != extent or min(sizes) < 0:
-        raise ConfigurationError(f"{sizes} does not split axis {axis} of {shape} in {count}")
-    bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
-    return [_sliced(site, site[0], {axis: slice(*pair)}) for pair in bounds]
+    sizes = site.integers(1, "split") or [*[even] * (count - 1), extent - even * (count - 1)]
+    return copies.split(site, site[0], axis, sizes, count)
 
 
 @translates("Slice", known=[1, 2, 3, 4])
 def _slice(site: Site) -> str:
-    shape, starts, ends = site.shape(site[0]), site.numbers(1, "starts"), site.numbers(2, "ends")
-    axes = axis_indices(site.numbers(3, "axes") or list(range(len(starts))), shape)
-    bounds = zip(axes, starts, ends, site.numbers(4) or [1] * len(starts), strict=True)
+    shape, starts = site.shape(site[0]), site.integers(1, "starts")
+    count = len(starts)
+    ends = site.integers(2, "ends", count=count)
+    axes = axis_indices(site.integers(3, "axes", count=count, default=range(count)), shape)
+    steps = site.integers(4, "steps", count=count, default=[1] * count)
+    bounds = zip(axes, starts, ends, steps, strict=True)
     # Unlike NumPy, ONNX moves a start before the axis onto it, even for a negative step.
     slices = {axis: slice(max(start, -shape[axis]), end, step) for axis, start, end, step in bounds}
-    return _sliced(site, site[0], slices)
+    return copies.sliced(site, site[0], slices)
 
 
 @translates("Gather")
 def _gather(site: Site) -> str:
-    shape, indices = site.shape(site[0]), site.graph.constants.get(site[1])
-    axis = axis_index(site.attribute("axis", 0), shape)
-    if indices is not None and not np.all((-shape[axis] <= indices) & (indices < shape[axis])):
-        raise ConfigurationError(f"an index lies outside axis {axis} of {shape}")
-    if indices is None or indices.size != 1:
-        return site.add(Gather(axis), site[0], site[1])
-    part = _sliced(site, site[0], {axis: slice(indices.item(), indices.item() + 1 or None)})
-    return site.reshape(part, (*shape[:axis], *indices.shape, *shape[axis + 1 :]))
+    return copies.gathered(site, site.attribute("axis", 0))
 
 
 @translates("Expand", known=[1])
 def _expand(site: Site) -> str:
-    own = site.shape(site[0])
-    shape = broadcast_shape(input=own, shape=tuple(site.numbers(1)))
-    own = (1,) * (len(shape) - len(own)) + own
-    multiples = tuple(n if extent == 1 else 1 for extent, n in zip(own, shape, strict=True))
-    x = site.reshape(site[0], own)
-    return x if own == shape else site.add(Tile(multiples), x)
+    shape = broadcast_shape(input=site.shape(site[0]), shape=site.integers(1))
+    return copies.broadcast(site, site[0], shape)
 
 
 @translates("Tile", known=[1])
 def _tile(site: Site) -> str:
-    return site.add(Tile(tuple(site.numbers(1))), site[0])
+    return site.add(Tile(site.integers(1)), site[0])
 
 
 @translates("Pad", known=[1, 2, 3], allowed={"mode": ("constant", "reflect", "edge", "wrap")})
 def _pad(site: Site) -> str:
-    x, pads, shape = site[0], site.numbers(1, "pads"), site.shape(site[0])
-    axes = axis_indices(site.numbers(3) or list(range(len(shape))), shape)
+    x, shape = site[0], site.shape(site[0])
+    axes = axis_indices(site.integers(3, "axes", default=range(len(shape))), shape)
+    pads = site.integers(1, "pads", count=2 * len(axes))
     pairs = dict(zip(axes, zip(pads[: len(axes)], pads[len(axes) :], strict=True), strict=True))
     cuts, padding = {}, []
     for axis, extent in enumerate(shape):
@@ -191,10 +156,7 @@ def _pad(site: Site) -> str:
         cuts[axis] = slice(max(-before, 0), max(extent + after, 0))
         first = min(max(before, 0), size)
         padding.append((first, size - first - len(range(extent)[cuts[axis]])))
-    x = _sliced(site, x, cuts) if min(pads, default=0) < 0 else x
-    (value,), mode = site.numbers(2, "value") or [0], site.attribute("mode", "constant")
-    return (
-        site.add(Pad(tuple(padding), value, PaddingMode[mode.upper()]), x)
-        if any(map(any, padding))
-        else x
-    )
+    x = copies.sliced(site, x, cuts) if min(pads, default=0) < 0 else x
+    (value,) = site.numbers(2, "value", count=1, default=[0])
+    mode = PaddingMode[site.attribute("mode", "constant").upper()]
+    return site.add(Pad(tuple(padding), value, mode), x) if any(map(any, padding)) else x

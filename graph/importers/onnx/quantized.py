@@ -10,9 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from weftcl.core.activation_info import ActivationFunction
+from weftcl.core.arguments import axis_index, instance
 from weftcl.core.data_types import Array, DataType, QuantizationInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.operation_info import ElementwiseOperation
+from weftcl.graph.importers.onnx.images import AUTO_PAD
 from weftcl.graph.importers.onnx.site import TRANSLATORS, Site, translates
 from weftcl.graph.operators.copies import Cast
 
@@ -24,11 +26,19 @@ _KEEP_QUANTIZATION = {
 }
 _PER_TENSOR_OR_AXIS = {"block_size": (0,), "precision": (0, 1)}
 _MS = "com.microsoft."
+# ONNX's checker does not know Microsoft's operators. Their other attributes are integers.
+_MS_ATTRIBUTES = {
+    **dict.fromkeys(("alpha", "beta"), float),
+    **dict.fromkeys(("dilations", "kernel_shape", "pads", "strides"), list),
+    "auto_pad": str,
+}
 
 
 def translate_node(site: Site) -> Sequence[str]:
     """The values of any node's outputs, whether or not its inputs are quantised."""
     kind, first = site.node.kind, site.optional(0)
+    for name, value in site.node.attributes.items() if kind.startswith(_MS) else ():
+        instance(f"its attribute {name!r}", value, _MS_ATTRIBUTES.get(name, int))
     if first and site.type(first).is_quantized and kind in _KEEP_QUANTIZATION:
         stored = Cast(site.type(first), site.graph.infos[first].quantization_info)
         reals = _delegate(site, kind, [site.cast(first, DataType.F32), *site.inputs[1:]])
@@ -56,26 +66,41 @@ def _integers(site: Site, value: str) -> str:
     return site.cast(site.activate(halves, ActivationFunction.FLOOR), _PLAIN[site.type(value)])
 
 
-def _parameters(site: Site, index: int, rank: int, axis: int) -> tuple[Array, Array]:
-    """The scales that are input `index` and the zero points after them, ready to broadcast."""
-    scales, zeros = site.graph.constants[site[index]], site.known(index + 1)
-    along = [1] * rank
-    if scales.size > 1:
-        along[axis] = -1
-    zeros = np.zeros((), np.uint8) if zeros is None else zeros
-    return scales.reshape(along), zeros.reshape(along)
+def _parameters(site: Site, index: int, value: str, axis: int) -> tuple[Array, Array]:
+    """The scales that are input `index` and the zero points after them, to broadcast on `value`."""
+    shape = site.shape(value)
+
+    def along_axis(name: str, array: Array) -> Array:
+        along = [1] * len(shape)
+        if array.size != 1:
+            along[axis_index(axis, shape)] = array.size
+            if not 0 < array.size == shape[axis]:
+                raise ConfigurationError(
+                    f"there are {array.size} {name}, but {shape} needs one, "
+                    f"or one for each index of axis {axis}"
+                )
+        return array.reshape(along)
+
+    scales = site.known(index)
+    zeros = site.known(index + 1) if site.optional(index + 1) else np.zeros((), np.uint8)
+    if scales.dtype.kind != "f" or not np.isfinite(scales).all() or zeros.dtype.kind not in "iu":
+        raise ConfigurationError("its scales must be finite floats, and its zero points integers")
+    return along_axis("scales", scales), along_axis("zero points", zeros)
 
 
 def _real(site: Site, index: int, axis: int = 0) -> str:
     """The real numbers of input `index`, whose scale and zero point follow it."""
     value, graph = site[index], site.graph
-    scales, zeros = _parameters(site, index + 1, len(site.shape(value)), axis)
+    if site.type(value).numpy.kind not in "iu":
+        raise ConfigurationError(f"input {index} is {site.type(value).name}, not of integers")
+    scales, zeros = _parameters(site, index + 1, value, axis)
     if value in graph.constants:
         stored = graph.constants[value]
-        real = site.constant((stored.astype(np.int64) - zeros) * scales, DataType.F32)
+        with np.errstate(over="ignore"):
+            real = site.constant((stored.astype(np.int64) - zeros) * scales, DataType.F32)
         graph.note_storage(real, stored.dtype, scales, zeros)
         return real
-    own = QuantizationInfo(scales.item(), zeros.item()) if scales.size == 1 else None
+    own = QuantizationInfo(scales.item(), zeros.item()) if scales.size == zeros.size == 1 else None
     if own is None or own != graph.infos[value].quantization_info:
         integers = _integers(site, value)
         offsets, factors = (site.constant(array, DataType.F32) for array in (zeros, scales))
@@ -86,24 +111,24 @@ def _real(site: Site, index: int, axis: int = 0) -> str:
     return site.cast(value, DataType.F32)
 
 
-def _stored(site: Site, real: str, index: int, default: np.dtype[np.generic] | None = None) -> str:
+def _stored(site: Site, real: str, index: int, default: DataType = DataType.U8) -> str:
     """`real` in the scale that is input `index`, and the zero point and type of the next."""
-    scales, zeros = _parameters(site, index, len(site.shape(real)), site.attribute("axis", 1))
-    dtype = zeros.dtype if site.optional(index + 1) or default is None else default
+    scales, zeros = _parameters(site, index, real, site.attribute("axis", 1))
+    plain = DataType.of(zeros) if site.optional(index + 1) else _PLAIN.get(default, default)
     if real in site.graph.constants:
-        steps, limits = np.rint(site.graph.constants[real] / scales) + zeros, np.iinfo(dtype.name)
-        return site.constant(np.clip(steps, limits.min, limits.max).astype(dtype))
-    data_type = _QUANTIZED.get(DataType.of(np.empty(0, dtype)))
-    if scales.size > 1 or data_type is None:
+        with np.errstate(all="ignore"):
+            return site.constant(np.rint(site.graph.constants[real] / scales) + zeros, plain)
+    if scales.size > 1 or zeros.size > 1 or plain not in _QUANTIZED:
         raise ConfigurationError("a value that is no constant needs 8 bits and a single scale")
-    return site.add(Cast(data_type, QuantizationInfo(scales.item(), zeros.item())), real)
+    return site.add(Cast(_QUANTIZED[plain], QuantizationInfo(scales.item(), zeros.item())), real)
 
 
 def _bias(site: Site, index: int) -> str | None:
     """It counts in steps of the two sides' scales, which are inputs 1 and 4."""
     if (bias := site.optional(index)) is None:
         return None
-    step = site.constant(np.multiply(site.numbers(1), site.numbers(4)), DataType.F32)
+    left, right = (site.reshape(site.cast(site[at], DataType.F32), [-1]) for at in (1, 4))
+    step = site.apply(ElementwiseOperation.MUL, site.reshape(left, ()), right)
     return site.apply(ElementwiseOperation.MUL, site.cast(bias, DataType.F32), step)
 
 
@@ -112,7 +137,7 @@ def _bias(site: Site, index: int) -> str | None:
 )
 def _quantize(site: Site) -> str:
     is_signed = site.attribute("output_dtype") == 3
-    return _stored(site, site[0], 1, np.dtype(np.int8) if is_signed else None)
+    return _stored(site, site[0], 1, DataType.S8 if is_signed else DataType.U8)
 
 
 @translates("DequantizeLinear", known=(1, 2), allowed={**_PER_TENSOR_OR_AXIS, "output_dtype": (0,)})
@@ -120,7 +145,7 @@ def _dequantize(site: Site) -> str:
     return site.cast(_real(site, 0, site.attribute("axis", 1)), site.type(site[1]))
 
 
-@translates("QLinearConv", known=(1, 2, 4, 5, 6, 7))
+@translates("QLinearConv", known=(1, 2, 4, 5, 6, 7), allowed=AUTO_PAD)
 def _conv(site: Site) -> str:
     (real,) = _delegate(site, "Conv", [_real(site, 0), _real(site, 3), _bias(site, 8)])
     return _stored(site, real, 6)
@@ -129,7 +154,7 @@ def _conv(site: Site) -> str:
 @translates("QLinearMatMul", f"{_MS}QLinearAdd", f"{_MS}QLinearMul", known=(1, 2, 4, 5, 6, 7))
 def _binary(site: Site) -> str:
     (real,) = _delegate(site, _plain_kind(site), [_real(site, 0, -2), _real(site, 3, -1)])
-    return _stored(site, real, 6, site.type(site[0]).numpy)
+    return _stored(site, real, 6, site.type(site[0]))
 
 
 @translates(f"{_MS}QGemm", known=(1, 2, 4, 5, 7, 8), allowed={"alpha": (1.0,)})
@@ -143,12 +168,12 @@ def _gemm(site: Site) -> str:
     *(f"{_MS}QLinear{kind}" for kind in ("AveragePool", "GlobalAveragePool")),
     *(f"{_MS}QLinear{kind}" for kind in ("LeakyRelu", "Sigmoid", "Softmax")),
     known=(1, 2, 3, 4),
-    allowed={"channels_last": (0,)},
+    allowed={**AUTO_PAD, "channels_last": (0,)},
 )
 def _unary(site: Site) -> str:
     versioned = replace(site, opset=site.attribute("opset", site.opset))
-    (real,) = _delegate(versioned, _plain_kind(site), [_real(site, 0)])
-    return _stored(site, real, 3, site.type(site[0]).numpy)
+    real, *_ = _delegate(versioned, _plain_kind(site), [_real(site, 0)])
+    return _stored(site, real, 3, site.type(site[0]))
 
 
 class _ConcatParameters:

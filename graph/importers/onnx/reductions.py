@@ -37,7 +37,7 @@ _FLOAT = 1
 @translates(*(kind for kind in _OPERATIONS if kind.startswith("Reduce")), known=[1])
 def _reduce(site: Site) -> str:
     every = () if site.attribute("noop_with_empty_axes") else range(len(site.shape(site[0])))
-    axes, keeps = tuple(site.numbers(1, "axes") or every), bool(site.attribute("keepdims", 1))
+    axes, keeps = site.integers(1, "axes", default=every), bool(site.attribute("keepdims", 1))
     return site.add(Reduction(_OPERATIONS[site.node.kind], axes, keeps), site[0])
 
 
@@ -50,7 +50,7 @@ def _arg(site: Site) -> str:
 
 @translates("TopK", known=[1])
 def _top_k(site: Site) -> list[str]:
-    (k,), largest = site.numbers(1, "k"), bool(site.attribute("largest", 1))
+    (k,), largest = site.integers(1, "k", count=1), bool(site.attribute("largest", 1))
     operator = partial(TopK, k, site.attribute("axis", -1), largest)
     return [site.add(operator(gives_indices=indices), site[0]) for indices in (False, True)]
 
@@ -86,7 +86,8 @@ def _batch_normalization(site: Site) -> str:
 def _group_normalization(site: Site) -> str:
     groups, vectors = site.attribute("num_groups"), site.operands[1:]
     if groups and site.opset < 21:  # Until then, gamma and beta had one value for each group.
-        spread = Tile((1, site.shape(site[0])[1] // groups))
+        shape = site.shape(site[0])
+        spread = Tile((1, shape[axis_index(1, shape)] // groups))
         vectors = [site.reshape(site.add(spread, site.reshape(v, (-1, 1))), [-1]) for v in vectors]
     operator = GroupNormalization(groups, site.attribute("epsilon", _EPSILON))
     return _per_channel(site, operator, *vectors)

@@ -14,6 +14,7 @@ from weftcl.core.scale_info import (
     SamplingPolicy,
     ScaleInfo,
 )
+from weftcl.core.tensor_info import MAX_ELEMENTS
 from weftcl.graph.importers.onnx.site import Site, translates
 from weftcl.graph.operators.copies import Resize
 
@@ -33,11 +34,12 @@ _ALLOWED = {
 @translates("Resize", "Upsample", known=[1, 2, 3], allowed=_ALLOWED)
 def _resize(site: Site) -> str:
     x, shape = site[0], site.shape(site[0])
-    axes = axis_indices(site.attribute("axes") or list(range(len(shape))), shape)
+    axes = axis_indices(site.integers(None, "axes", default=range(len(shape))), shape)
     extents = [shape[axis] for axis in axes]
     sizes, scales = _sizes_and_scales(site, extents)
     crops = site.attribute("coordinate_transformation_mode") == _CROP
-    roi = (crops and site.numbers(1)) or [0] * len(axes) + [1] * len(axes)
+    whole = [0] * len(axes) + [1] * len(axes)
+    roi = site.numbers(1, count=len(whole), default=whole) if crops else whole
     regions = list(zip(roi[: len(axes)], roi[len(axes) :], strict=True))
     rows = zip(axes, sizes, scales, regions, strict=True)
     changed = [row for row in rows if row[1:] != (shape[row[0]], 1, (0, 1))]
@@ -57,18 +59,25 @@ def _resize(site: Site) -> str:
 
 
 def _sizes_and_scales(site: Site, extents: list[int]) -> tuple[list[int], list[float]]:
-    if sizes := site.numbers(3):
-        scales = [size / extent for size, extent in zip(sizes, extents, strict=True)]
-        policy = site.attribute("keep_aspect_ratio_policy", "stretch")
-        if policy == "stretch":
+    if site.numbers(3):
+        sizes = list(site.integers(3, count=len(extents)))
+        scales, policy = _ratios(sizes, extents), site.attribute("keep_aspect_ratio_policy")
+        if policy in (None, "stretch"):
             return sizes, scales
         scale = min(scales) if policy == "not_larger" else max(scales)
         return [int(scale * extent + 0.5) for extent in extents], [scale] * len(extents)
-    scales = site.numbers(2 if site.opset >= 11 else 1, "scales")
+    scales = site.numbers(2 if site.opset >= 11 else 1, "scales", count=len(extents))
+    if not all(0 < scale < MAX_ELEMENTS for scale in scales):
+        raise ConfigurationError(f"scales is {scales}, but each must be positive, and not vast")
     sizes = [int(np.float32(scale * extent)) for scale, extent in zip(scales, extents, strict=True)]
     # A scale such as 1/3 is rounded in the file, which would move every third pixel's source.
-    ratios = (size / extent for size, extent in zip(sizes, extents, strict=True))
+    ratios = _ratios(sizes, extents)
     return sizes, [r if np.float32(r) == s else s for r, s in zip(ratios, scales, strict=True)]
+
+
+def _ratios(sizes: list[int], extents: list[int]) -> list[float]:
+    """An axis that is empty, such as a batch, has no scale of its own."""
+    return [size / extent if extent else 1 for size, extent in zip(sizes, extents, strict=True)]
 
 
 def _filter(site: Site, scales: tuple[float, ...]) -> dict[str, Any]:

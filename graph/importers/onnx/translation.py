@@ -65,7 +65,9 @@ def _objections(file: File, node: FileNode, varying: set[str]) -> Iterator[str]:
         yield ""
         return
     for name, value in node.attributes.items():
-        if name in translator.allowed and (np.ndim(value) or value not in translator.allowed[name]):
+        if name in translator.allowed and (
+            isinstance(value, np.ndarray) or value not in translator.allowed[name]
+        ):
             shown = type_name(value) if name == "to" and isinstance(value, int) else repr(value)
             yield f" with {name}={shown[:40]}"
     if translator.outputs and any(node.outputs[translator.outputs :]):
@@ -87,22 +89,22 @@ def _build(file: File, shapes: Mapping[str, Shape]) -> Graph:
     }
     values |= {name: graph.add_constant(name, array) for name, array in file.constants.items()}
     for node in file.nodes:
-        site = Site(
-            graph, node, file.opset, [values[name] if name else None for name in node.inputs]
-        )
         try:
-            results = translate_node(site)
+            inputs = [_value_of(values, name) if name else None for name in node.inputs]
+            results = translate_node(Site(graph, node, inputs, file.opset))
         except ConfigurationError as error:
             reason = str(error).partition("': ")[2] if str(error).startswith("layer ") else error
             raise ConfigurationError(f"{node}: {reason or error}") from None
-        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
-            raise ConfigurationError(
-                f"{node}: its inputs and attributes disagree ({error})"
-            ) from None
         values.update(zip(node.outputs, results, strict=False))
-    graph.outputs = {name: values[name] for name in file.outputs}
+    graph.outputs = {name: _value_of(values, name) for name in file.outputs}
     _check_declared_shapes(file, graph)
     return graph
+
+
+def _value_of(values: Mapping[str, str], name: str) -> str:
+    if name not in values:
+        raise ConfigurationError(f"no node gives the value {name!r}")
+    return values[name]
 
 
 def _check_declared_shapes(file: File, graph: Graph) -> None:

@@ -1,8 +1,10 @@
 """A TFLite flatbuffer as plain values, so that a damaged file fails here and nowhere later."""
 
+import math
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,9 @@ import tflite
 
 from weftcl.core.data_types import Array, DataType, Shape
 from weftcl.core.errors import ConfigurationError, ModelError
+from weftcl.core.tensor_info import check_rank
+from weftcl.graph.graph import check_node_count
+from weftcl.graph.importers.folding import cast_array
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class FileTensor:
 
     @property
     def is_quantized(self) -> bool:
-        return self.dtype.kind in "iu" and bool(self.scales.any())
+        return bool(self.scales.any())
 
     @property
     def computed_type(self) -> DataType:
@@ -41,12 +46,10 @@ class FileTensor:
         if self.data is None:
             raise ConfigurationError(f"tensor {self.name!r} is read before any operator writes it")
         if not self.is_quantized:
-            return self.data.astype(self.computed_type.numpy, copy=False)
-        # Some converters give a bias its weights' axis, though it has only one.
-        axis = min(self.scaled_axis, self.data.ndim - 1)
-        along = [-1 if index == axis else 1 for index in range(self.data.ndim)]
+            return cast_array(self.data, self.computed_type)
+        along = [-1 if index == self.scaled_axis else 1 for index in range(self.data.ndim)]
         steps = self.data - self.zero_points.reshape(along)
-        return np.asarray(steps * self.scales.reshape(along), np.float32)
+        return cast_array(np.asarray(steps * self.scales.reshape(along)), DataType.F32)
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,12 @@ class FileOperator:
     kind: str
     inputs: tuple[FileTensor | None, ...]
     outputs: tuple[FileTensor, ...]
-    options: Mapping[str, Any]
-    """By the schema's names, such as StrideW."""
+    attributes: Mapping[str, Any]
+    """Its options, by the schema's names, such as StrideW."""
+
+    @property
+    def name(self) -> str:
+        return self.outputs[0].name
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,7 @@ class File:
     operators: tuple[FileOperator, ...]
 
 
+@cache
 def enum_names(schema_enum: type) -> dict[int, str]:
     return {code: name for name, code in vars(schema_enum).items() if not name.startswith("_")}
 
@@ -77,8 +85,10 @@ def parse_file(path: Path) -> File:
     if data[4:8] != b"TFL3":
         raise ModelError(f"{path} is not a TFLite model: it lacks the TFL3 mark")
     try:
-        return _parse(data)
-    except (
+        return _parse(path.stem, data)
+    except ConfigurationError as error:
+        raise ModelError(f"{path} cannot be run: {error}") from None
+    except (  # The generated readers check nothing, and fail in any of these ways.
         struct.error,
         ArithmeticError,
         AttributeError,
@@ -89,29 +99,40 @@ def parse_file(path: Path) -> File:
         raise ModelError(f"{path} is truncated or damaged ({error}): fetch it again") from None
 
 
-def _parse(data: bytes) -> File:
+def _parse(model_name: str, data: bytes) -> File:
     model = tflite.Model.GetRootAs(data)
-    graph = model.Subgraphs(0)
+    graph = model.Subgraphs(_within("subgraph", 0, model.SubgraphsLength()))
+    check_node_count(model_name, graph.OperatorsLength())
     names: set[str] = set()
     tensors = []
     for index in range(graph.TensorsLength()):
         stored = graph.Tensors(index)
         name = (stored.Name() or b"tensor").decode(errors="replace")
-        name = f"{name}:{index}" if name in names else name
+        while name in names:
+            name = f"{name}:{index}"
         names.add(name)
-        tensors.append(_tensor(name, stored, _contents(model.Buffers(stored.Buffer()), data)))
+        buffer = model.Buffers(_within("buffer", stored.Buffer(), model.BuffersLength()))
+        tensors.append(_tensor(name, stored, _contents(buffer, data)))
+
+    def tensor(index: int) -> FileTensor:
+        return tensors[_within("tensor", index, len(tensors))]
 
     def each(indices: Any) -> tuple[FileTensor, ...]:
-        return tuple(tensors[index] for index in _vector(indices))
+        return tuple(map(tensor, _vector(indices)))
 
     operators = []
     for stored in map(graph.Operators, range(graph.OperatorsLength())):
-        inputs = tuple(None if i < 0 else tensors[i] for i in _vector(stored.InputsAsNumpy()))
-        kind = _kind(model.OperatorCodes(stored.OpcodeIndex()))
-        operators.append(
-            FileOperator(kind, inputs, each(stored.OutputsAsNumpy()), _options(stored))
-        )
+        inputs = tuple(None if i == -1 else tensor(i) for i in _vector(stored.InputsAsNumpy()))
+        code = _within("operator code", stored.OpcodeIndex(), model.OperatorCodesLength())
+        kind, outputs = _kind(model.OperatorCodes(code)), each(stored.OutputsAsNumpy())
+        operators.append(FileOperator(kind, inputs, outputs, _options(stored)))
     return File(each(graph.InputsAsNumpy()), each(graph.OutputsAsNumpy()), tuple(operators))
+
+
+def _within(what: str, index: int, count: int) -> int:
+    if not 0 <= index < count:
+        raise ValueError(f"it names {what} {index}, but has {count}")
+    return index
 
 
 def _vector(values: Any) -> Array:
@@ -126,37 +147,48 @@ def _contents(buffer: Any, data: bytes) -> Array:
 
 
 def _tensor(name: str, stored: Any, contents: Array) -> FileTensor:
-    type_name = enum_names(tflite.TensorType)[stored.Type()]
+    type_name = enum_names(tflite.TensorType).get(stored.Type(), f"number {stored.Type()}")
     if type_name.lower() not in np.sctypeDict or stored.Sparsity() is not None:
         raise ModelError(f"tensor {name!r} is sparse or of type {type_name}, which is unsupported")
+    check_rank(max(stored.ShapeLength(), stored.ShapeSignatureLength()), f"tensor {name!r}")
     dtype, shape = np.dtype(type_name.lower()), tuple(map(int, _vector(stored.ShapeAsNumpy())))
+    if contents.size and contents.size != math.prod(shape) * dtype.itemsize:
+        raise ValueError(f"tensor {name!r} has {contents.size} bytes for {shape} of {dtype}")
     data = contents.view(dtype).reshape(shape) if contents.size or 0 in shape else None
-    quantization = stored.Quantization()
-    scales = _vector(quantization and quantization.ScaleAsNumpy())
-    zero_points = _vector(quantization and quantization.ZeroPointAsNumpy())
-    if scales.size != zero_points.size:
-        zero_points = np.zeros(scales.size, np.int64)
-    axis = quantization.QuantizedDimension() if quantization else 0
-    if scales.size > 1 and scales.size != shape[min(axis, len(shape) - 1)]:
-        raise ValueError(f"tensor {name!r} has {scales.size} scales")
     signature = tuple(None if n < 0 else int(n) for n in _vector(stored.ShapeSignatureAsNumpy()))
-    return FileTensor(name, shape, signature or shape, dtype, data, scales, zero_points, axis)
+    steps = _quantization(name, stored.Quantization() if dtype.kind in "iu" else None, shape)
+    return FileTensor(name, shape, signature or shape, dtype, data, *steps)
+
+
+def _quantization(name: str, stored: Any, shape: Shape) -> tuple[Array, Array, int]:
+    """The scales, their zero points, and the axis that they lie along."""
+    scales = _vector(stored and stored.ScaleAsNumpy())
+    if not scales.size:
+        return scales, scales, 0
+    # Some converters give a bias its weights' axis, though it has only one.
+    axis = stored.QuantizedDimension() if scales.size > 1 and len(shape) > 1 else 0
+    zero_points = _vector(stored.ZeroPointAsNumpy()).astype(np.int64)
+    if scales.size not in (1, dict(enumerate(shape)).get(axis)):
+        raise ValueError(f"tensor {name!r} has {scales.size} scales for axis {axis} of {shape}")
+    if zero_points.size not in (0, 1, scales.size):
+        raise ValueError(f"tensor {name!r} has {zero_points.size} zero points, not {scales.size}")
+    if not np.all(np.isfinite(scales) & (scales >= 0)):
+        raise ValueError(f"tensor {name!r} has a scale that is negative or not finite")
+    return scales, np.resize(zero_points, scales.size), axis
 
 
 def _kind(code: Any) -> str:
     number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
     name = enum_names(tflite.BuiltinOperator).get(number, f"operator {number}")
-    return f"custom {code.CustomCode().decode(errors='replace')}" if name == "CUSTOM" else name
+    return f"custom {code.CustomCode().decode(errors='replace')!r}" if name == "CUSTOM" else name
 
 
 def _options(stored: Any) -> dict[str, Any]:
-    table, name = (
-        stored.BuiltinOptions(),
-        enum_names(tflite.BuiltinOptions).get(stored.BuiltinOptionsType()),
-    )
-    if table is None or name in (None, "NONE"):
+    table = stored.BuiltinOptions()
+    name = enum_names(tflite.BuiltinOptions).get(stored.BuiltinOptionsType(), "NONE")
+    if table is None or name == "NONE":
         return {}
-    options = getattr(tflite, str(name))()
+    options = getattr(tflite, name)()
     options.Init(table.Bytes, table.Pos)
     # A scalar field's reader takes no argument; a vector's whole reader ends in AsNumpy.
     readers = {

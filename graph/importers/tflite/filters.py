@@ -6,6 +6,7 @@ from functools import partial
 import tflite
 
 from weftcl.core.data_types import Shape
+from weftcl.core.errors import ConfigurationError
 from weftcl.core.layer_info import PadStrideInfo, PoolingLayerInfo, PoolingType
 from weftcl.core.shapes import same_padding
 from weftcl.graph.importers.tflite.site import Site, Translator
@@ -23,7 +24,9 @@ def _sliding(site: Site, image: Shape, size: Shape) -> tuple[PadStrideInfo, tupl
     """The strides and pads of a window over `image`, and its dilation."""
     dilation = site.option("DilationHFactor", 1), site.option("DilationWFactor", 1)
     info = PadStrideInfo(stride_x=site.option("StrideW"), stride_y=site.option("StrideH"))
-    if site.option("Padding") == tflite.Padding.SAME:
+    if (padding := site.option("Padding")) not in (tflite.Padding.SAME, tflite.Padding.VALID):
+        raise ConfigurationError(f"its padding is number {padding}, but must be SAME or VALID")
+    if padding == tflite.Padding.SAME:
         _, height, width, _ = image
         top, bottom = same_padding(height, (size[0] - 1) * dilation[0] + 1, info.stride_y)
         left, right = same_padding(width, (size[1] - 1) * dilation[1] + 1, info.stride_x)
@@ -32,47 +35,48 @@ def _sliding(site: Site, image: Shape, size: Shape) -> tuple[PadStrideInfo, tupl
 
 
 def _convolution(site: Site) -> str:
-    image, filters = site.shape(0), site.shape(1)
-    groups = max(1, image[3] // filters[3])
+    image, filters = site.shape(site[0], rank=4), site.shape(site[1], rank=4)
+    groups = max(1, image[3] // max(1, filters[3]))
     operator = Convolution(*_sliding(site, image, filters[1:3]), groups)
-    return site.add(operator, site.value(0), site.value(1), site.optional(2))
+    return site.add(operator, site[0], site[1], site.optional(2))
 
 
 def _depthwise(site: Site) -> str:
-    image, filters = site.shape(0), site.shape(1)
-    operator = DepthwiseConvolution(*_sliding(site, image, filters[1:3]), filters[3] // image[3])
-    weights = site.reshape(site.value(1), filters[1:])
-    return site.add(operator, site.value(0), weights, site.optional(2))
+    image, filters = site.shape(site[0], rank=4), site.shape(site[1], rank=4)
+    multiplier = max(1, filters[3] // max(1, image[3]))
+    operator = DepthwiseConvolution(*_sliding(site, image, filters[1:3]), multiplier)
+    return site.add(operator, site[0], site.reshape(site[1], filters[1:]), site.optional(2))
 
 
 def _deconvolution(site: Site) -> str:
     """The pads are those of the convolution that would take the output back to the input."""
-    result, size, image = site.integers(0), site.shape(1)[1:3], site.shape(2)
+    result, size = site.integers(0, count=4), site.shape(site[1], rank=4)[1:3]
+    image = site.shape(site[2], rank=4)
     info, _ = _sliding(site, result, size)
     bottom = (image[1] - 1) * info.stride_y + size[0] - info.pad_top - result[1]
     right = (image[2] - 1) * info.stride_x + size[1] - info.pad_left - result[2]
     info = replace(info, pad_bottom=max(0, bottom), pad_right=max(0, right))
     operator = Deconvolution(info, output_padding=(max(0, -bottom), max(0, -right)))
-    return site.add(operator, site.value(2), site.value(1), site.optional(3))
+    return site.add(operator, site[2], site[1], site.optional(3))
 
 
 def _fully_connected(site: Site) -> str:
     site.refuse("WeightsFormat")
-    (outputs, inputs), keeps_axes = site.shape(1), site.option("KeepNumDims")
-    rows = site.value(0) if keeps_axes else site.reshape(site.value(0), (-1, inputs))
-    value = site.add(FullyConnected(), rows, site.value(1), site.optional(2))
-    return site.reshape(value, (*site.shape()[:-1], outputs)) if keeps_axes else value
+    (outputs, inputs), keeps_axes = site.shape(site[1], rank=2), site.option("KeepNumDims")
+    rows = site[0] if keeps_axes else site.reshape(site[0], (-1, inputs))
+    value = site.add(FullyConnected(), rows, site[1], site.optional(2))
+    return site.reshape(value, (*site.shape(rows)[:-1], outputs))
 
 
 def _batch_matmul(site: Site) -> str:
-    return site.add(MatMul(bool(site.option("AdjX")), bool(site.option("AdjY"))), *site.values())
+    return site.add(MatMul(bool(site.option("AdjX")), bool(site.option("AdjY"))), site[0], site[1])
 
 
 def _pooling(pool_type: PoolingType, site: Site) -> str:
     size = site.option("FilterHeight"), site.option("FilterWidth")
-    info, _ = _sliding(site, site.shape(), size)
+    info, _ = _sliding(site, site.shape(site[0], rank=4), size)
     pool_info = PoolingLayerInfo(pool_type, size, info, exclude_padding=True)
-    return site.add(Pooling(pool_info), site.value())
+    return site.add(Pooling(pool_info), site[0])
 
 
 TRANSLATORS: dict[str, Translator] = {

@@ -10,6 +10,7 @@ from weftcl.core.data_types import DataType, QuantizationInfo, Shape
 from weftcl.core.errors import ConfigurationError, ModelError
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.graph import Graph
+from weftcl.graph.importers.site import UnsupportedError
 from weftcl.graph.importers.tflite import arithmetic, copies, filters
 from weftcl.graph.importers.tflite.file import File, FileOperator, FileTensor, enum_names
 from weftcl.graph.importers.tflite.site import Site
@@ -78,17 +79,16 @@ class _Translation:
         return self._values[tensor.name]
 
     def _add(self, operator: FileOperator) -> None:
-        names = [tensor.name for tensor in operator.outputs]
-        place = f"{operator.kind} at {names[0]!r}" if names else operator.kind
+        place = f"{operator.kind} at {operator.name!r}" if operator.outputs else operator.kind
         try:
             if operator.kind in TRANSLATORS:
                 for tensor, value in zip(operator.outputs, self._translated(operator), strict=True):
                     self._values[tensor.name] = self._as_stored(tensor, value)
                 return
             self._unsupported.append(place)
-        except ModelError as error:
+        except UnsupportedError as error:
             self._unsupported.append(f"{place} ({error})")
-        except (ArithmeticError, ConfigurationError, LookupError, TypeError, ValueError) as error:
+        except ConfigurationError as error:
             if not self._unsupported:  # Otherwise a stand-in may be the cause.
                 raise ConfigurationError(f"{place}: {error}") from None
         # Stand-ins let the walk go on, so that one message lists everything.
@@ -97,37 +97,49 @@ class _Translation:
             self._values[tensor.name] = self.graph.add_input(name, TensorInfo(tensor.shape))
 
     def _translated(self, operator: FileOperator) -> list[str]:
-        site = Site(self.graph, operator, self._value_of)
-        values = TRANSLATORS[operator.kind](site)
-        if not isinstance(values, str):
-            return values
-        chain = _fused_activation(site)
-        return [site.activate(values, *chain) if chain else values]
+        if not operator.outputs:
+            raise ConfigurationError("it has no output")
+        inputs = [None if tensor is None else self._value_of(tensor) for tensor in operator.inputs]
+        site = Site(self.graph, operator, inputs)
+        result = TRANSLATORS[operator.kind](site)
+        values = [_fused_activation(site, result)] if isinstance(result, str) else result
+        if len(values) != len(operator.outputs):
+            raise ConfigurationError(f"it has {len(operator.outputs)} outputs, not {len(values)}")
+        return values
 
     def _as_stored(self, tensor: FileTensor, value: str) -> str:
         """A quantised file may express an activation only through a tensor's range."""
         graph, name = self.graph, tensor.name
+        if name in self._values:
+            raise ConfigurationError(f"it writes {name!r}, which has a value already")
+        if (given := graph.infos[value].data_type) is not tensor.computed_type:
+            raise ConfigurationError(f"it gives {given.name}, but {name!r} is {tensor.dtype}")
         if not tensor.is_quantized or value in graph.constants:
             return value
         if tensor.dtype not in _QUANTIZED:
-            limits = np.iinfo(tensor.dtype)
-            steps = np.array([limits.min, limits.max]) - tensor.zero_points[0]
-            lower, upper = steps * tensor.scales[0]
+            limits, own = np.iinfo(tensor.dtype), _single_quantization(tensor)
+            lower, upper = ((limit - own.offset) * own.step for limit in (limits.min, limits.max))
             clamp = ActivationLayerInfo(ActivationFunction.CLAMP, lower=lower, upper=upper)
             return graph.add_node(f"{name}/range", Activation(activations=(clamp,)), value)
-        spec = _spec(tensor)
-        cast = Cast(spec.data_type, spec.quantization_info)
+        cast = Cast(_QUANTIZED[tensor.dtype], _single_quantization(tensor))
         self._stored[name] = graph.add_node(f"{name}/stored", cast, value)
         return graph.add_node(f"{name}/real", Cast(DataType.F32), self._stored[name])
 
 
-def _fused_activation(site: Site) -> tuple[ActivationLayerInfo, ...]:
-    name = enum_names(tflite.ActivationFunctionType)[site.option("FusedActivationFunction")]
+def _fused_activation(site: Site, value: str) -> str:
+    code = site.option("FusedActivationFunction")
+    name = enum_names(tflite.ActivationFunctionType).get(code, f"number {code}")
     if name == "NONE":
-        return ()
+        return value
     if name not in arithmetic.ACTIVATIONS:
-        raise ModelError(f"its fused activation is {name}")
-    return (arithmetic.ACTIVATIONS[name],)
+        raise UnsupportedError(f"its fused activation is {name}")
+    return arithmetic.activated(site, value, name)
+
+
+def _single_quantization(tensor: FileTensor) -> QuantizationInfo:
+    if tensor.scales.size > 1:
+        raise UnsupportedError(f"{tensor.name!r} is no constant, but has a scale for each channel")
+    return QuantizationInfo(tensor.scales.item(), tensor.zero_points.item())
 
 
 def _spec(tensor: FileTensor) -> TensorSpec:
@@ -139,5 +151,4 @@ def _spec(tensor: FileTensor) -> TensorSpec:
             f"{tensor.name!r} is quantised as {tensor.dtype}: "
             "convert the model with 8-bit or float inputs and outputs"
         )
-    quantization = QuantizationInfo(float(tensor.scales[0]), int(tensor.zero_points[0]))
-    return TensorSpec(tensor.signature, _QUANTIZED[tensor.dtype], quantization)
+    return TensorSpec(tensor.signature, _QUANTIZED[tensor.dtype], _single_quantization(tensor))
