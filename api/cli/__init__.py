@@ -7,6 +7,7 @@ import click
 from weftcl.cli.bench import bench
 from weftcl.cli.classify import classify
 from weftcl.cli.devices import devices
+from weftcl.cli.export import export
 from weftcl.cli.output import ExitStatus, complain
 from weftcl.cli.profile import profile
 from weftcl.cli.run import run
@@ -42,5 +43,5 @@ def main() -> None:
     """
 
 
-for _command in (bench, classify, devices, profile, run, tune, validate):
+for _command in (bench, classify, devices, export, profile, run, tune, validate):
     main.add_command(_command)

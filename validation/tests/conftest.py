@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -29,4 +30,14 @@ def no_tuning(tmp_path_factory):
     """The tests see the shipped configs, whatever the user has tuned."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WEFTCL_TUNING", str(tmp_path_factory.mktemp("tuning") / "none.yaml"))
+        yield
+
+
+@pytest.fixture
+def own_registrations():
+    """A test starts without users' operators, and those that it registers end with it."""
+    from weftcl.graph.importers.onnx.translation import TRANSLATORS
+    from weftcl.validation.adapters.custom import REGISTERED
+
+    with mock.patch.dict(TRANSLATORS), mock.patch.dict(REGISTERED, clear=True):
         yield

@@ -15,10 +15,10 @@ from weftcl import ConfigurationError, DeviceError, ModelError, register_operato
 from weftcl.cli import main
 from weftcl.core import DataLayout, DataType, Kernel, PaddingSize, TensorInfo, Window
 from weftcl.graph import ConcatLayer, InputLayer, OutputLayer, Stream, SubStream
-from weftcl.graph.importers.onnx import translation
 from weftcl.runtime import CLTensor
-from weftcl.validation.adapters.custom import REGISTERED
 from weftcl.validation.check import check_model
+
+pytestmark = pytest.mark.usefixtures("own_registrations")
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "custom_operator.py"
 RANDOM = np.random.default_rng(0)
@@ -61,15 +61,6 @@ def scale(reference=lambda x, factor: x * factor, *, options=None, **changes):
 def edited(old, new):
     assert old in Scale.source
     return Scale.source.replace(old, new)
-
-
-@pytest.fixture(autouse=True)
-def forget_registrations():
-    translators = dict(translation.TRANSLATORS)
-    yield
-    translation.TRANSLATORS.clear()
-    translation.TRANSLATORS.update(translators)
-    REGISTERED.clear()
 
 
 @pytest.fixture

@@ -1,0 +1,50 @@
+"""weftcl export"""
+
+from pathlib import Path
+
+import click
+
+from weftcl.cli.folders import replace_files
+from weftcl.cli.models import choose_inputs, open_model
+from weftcl.cli.options import input_option, model_argument, model_options
+from weftcl.cli.report import Report
+from weftcl.core.errors import WeftError
+
+
+@click.command()
+@model_argument
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@input_option
+@model_options
+def export(
+    name: str,
+    folder: Path,
+    input_file: Path | None,
+    device: str | None,
+    target: str | None,
+    dtype: str | None,
+    batch: int | None,
+    as_json: bool,
+) -> None:
+    """Write a model's kernels, packed weights and launches, to run without weftcl.
+
+    An earlier export in DIR is replaced, and other files are left alone. --input gives only shapes.
+    """
+    from weftcl.graph.export import MANIFEST, export_files, exportable, files_named_by
+
+    model = exportable(open_model(name, device, target, dtype))
+    shapes = {key: array.shape for key, array in choose_inputs(model, input_file, batch).items()}
+    plan = model.plan(shapes)
+    files = export_files(model, plan, shapes)
+    try:
+        known = folder / MANIFEST
+        earlier = files_named_by(known.read_bytes()) if known.is_file() else set()
+        replace_files(folder, files, earlier)
+    except OSError as error:
+        reason = error.strerror or error
+        raise WeftError(f"cannot write {folder} ({reason}): choose another place") from None
+
+    report, sizes = Report(model, plan), {file: len(data) for file, data in files.items()}
+    text = f"{', '.join(files)} in {folder}, {sum(sizes.values()) / 1e6:.1f} MB"
+    report.add("export", text, folder=str(folder), files=sizes)
+    report.show(as_json)
