@@ -28,8 +28,9 @@ Entry = dict[str, Any]
 
 
 def exportable(model: Model) -> Model:
-    """`model` without Hopper's wgmma, which needs an edit of the PTX that no plain build makes."""
-    return _without(model, Capability.WARPGROUPS)
+    """`model` without Hopper's wgmma, which needs an edit of the PTX that no plain build makes,
+    and without a CPU's relay, so that the kernels that are built are those that are written."""
+    return _without(_without(model, Capability.WARPGROUPS), Capability.HOST_THREADS)
 
 
 def export_files(model: Model, plan: Plan, shapes: Shapes) -> dict[str, bytes]:
