@@ -129,7 +129,16 @@ typedef VEC_BITS(T) Stored;
 #define LOAD(type, p, aligned) DECODE(type, LOAD_BITS(type, p, aligned))
 #define STORE(type, v, p, aligned)                                                                 \
     (ON_BOUNDARY(aligned) ? (void)(*(global VEC_BITS(type) *)(p) = ENCODE(type, v))                \
-                          : (void)VSTORE(ENCODE(type, v), p))
+                          : (void)STORE_BITS(type, ENCODE(type, v), p))
+// PoCL's vstore writes narrow lanes one at a time. A packed struct lets a CPU write them at once.
+#if defined(__x86_64__) || defined(__aarch64__)
+#  define STORE_BITS(type, bits, p)                                                                \
+      (((global struct __attribute__((packed, may_alias)) { VEC_BITS(type)                         \
+                                                            all; } *)(p))->all =    \
+           (bits))
+#else
+#  define STORE_BITS(type, bits, p) VSTORE(bits, p)
+#endif
 
 // f(lane, p, step, last) for each lane, as a comma-separated list.
 #define LANES_1(f, i, p, step, last) f(i, p, step, last)
