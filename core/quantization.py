@@ -1,5 +1,7 @@
 """The type rules of quantised layers, and the conversions that their kernels apply."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from weftcl.core.activation_info import (
@@ -8,7 +10,7 @@ from weftcl.core.activation_info import (
     Activations,
     activation_chain,
 )
-from weftcl.core.data_types import Array, DataType, QuantizationInfo
+from weftcl.core.data_types import Array, DataType, QuantizationInfo, Shape
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.launch import Define, real_literal
@@ -16,7 +18,35 @@ from weftcl.core.shapes import float_type
 from weftcl.core.tensor_info import TensorInfo
 
 ASYMMETRIC_TYPES = (DataType.QASYMM8, DataType.QASYMM8_SIGNED)
+_CLAMPS = (ActivationFunction.RELU, ActivationFunction.CLAMP)
 _PLAIN = QuantizationInfo(1.0)
+
+
+@dataclass(frozen=True)
+class LayerResult:
+    """What a layer inside a fused block makes of its sums: `act_info`, then steps of this type."""
+
+    data_type: DataType
+    quantization_info: QuantizationInfo | None
+    act_info: Activations = None
+
+    def info(self, shape: Shape) -> TensorInfo:
+        info = TensorInfo(shape, self.data_type, quantization_info=self.quantization_info)
+        _check_type("a layer's result", info, *ASYMMETRIC_TYPES)
+        return info
+
+    def limits(self) -> tuple[int, int, int]:
+        """The stored values of 0, and of the least and the greatest result."""
+        own, whole = quantization_of(self.info(())), np.iinfo(self.data_type.numpy)
+        ends = np.array([-np.inf, np.inf])
+        for link in activation_chain(self.act_info):
+            if link.function not in _CLAMPS:
+                raise ConfigurationError(
+                    f"act_info has {link.function.name}, but an 8-bit block takes RELU or CLAMP"
+                )
+            ends = ends.clip(*_bounds_in_steps(link, own))
+        least, greatest = np.rint(ends.clip(whole.min, whole.max))
+        return own.offset, int(least), int(greatest)
 
 
 def quantization_of(info: TensorInfo) -> QuantizationInfo:
@@ -112,17 +142,20 @@ def requantization(
             raise ConfigurationError("act_info needs a quantised dst, but dst is S32")
         return None, ()
     own, factors = quantization_of(dst), np.full(channels, scales) * quantization_of(src).step
-    clamps = (ActivationFunction.RELU, ActivationFunction.CLAMP)
-    if any(link.function not in clamps for link in chain):
+    if any(link.function not in _CLAMPS for link in chain):
         return factors.astype(np.float32), quantizing(dst, chain)
     # A clamp can wait until the values are steps, where saturation usually does its work.
     links, limits = [_linear(1, own.offset)], np.iinfo(dst.data_type.numpy)
     for link in chain:
-        bounds = link.parameters.values() or (0, np.inf)
-        lower, upper = (bound / own.step + own.offset for bound in bounds)
+        lower, upper = _bounds_in_steps(link, own)
         if lower > limits.min + 0.5 or upper < limits.max - 0.5:
             links.append(ActivationLayerInfo(ActivationFunction.CLAMP, lower=lower, upper=upper))
     return (factors / own.step).astype(np.float32), tuple(links)
+
+
+def _bounds_in_steps(clamp: ActivationLayerInfo, steps: QuantizationInfo) -> tuple[float, float]:
+    lower, upper = clamp.parameters.values() or (0, np.inf)
+    return lower / steps.step + steps.offset, upper / steps.step + steps.offset
 
 
 def _linear(alpha: float, beta: float) -> ActivationLayerInfo:

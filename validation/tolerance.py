@@ -51,7 +51,7 @@ def allowed_error(expected: Result, stored: np.dtype[np.generic]) -> Array:
         least = limits.smallest_subnormal if expected.half_sums else limits.smallest_normal
         error = error + (expected.terms + 1) * float(least)
     if stored.kind != "f":
-        return error + 0.5
+        return error + 0.5 + expected.doubt
     limits = np.finfo(stored.name)
     half_ulp = float(limits.eps) / 2 * np.maximum(np.abs(expected.value), float(limits.tiny))
     return np.asarray(error + half_ulp)

@@ -13,6 +13,7 @@ from weftcl.graph.operators.blocks import ClassifierHead, SeparableBlock
 from weftcl.graph.operators.copies import Cast, Reshape
 from weftcl.graph.operators.filters import Convolution, DepthwiseConvolution, FullyConnected
 from weftcl.graph.operators.reductions import Pooling
+from weftcl.graph.passes import quantized_blocks
 from weftcl.graph.passes.merging import Rule, merge_pairs
 from weftcl.runtime import CLTensor
 
@@ -27,8 +28,9 @@ def fuse_blocks(graph: Graph, device: DeviceInfo) -> Graph:
 
         return checked
 
-    blocks = map(where_it_pays, (_separable, _expansion, _head))
-    return merge_pairs(graph, [*blocks, _flattened_input, _converted_input, _converted_output])
+    blocks = (_separable, _expansion, _head, quantized_blocks.separable, quantized_blocks.expansion)
+    others = (_flattened_input, _converted_input, _converted_output, quantized_blocks.residual)
+    return merge_pairs(graph, [*map(where_it_pays, blocks), *others])
 
 
 def _pays(graph: Graph, block: Node, device: DeviceInfo) -> bool:

@@ -27,11 +27,14 @@ class FusedBlock(Function):
     only_if_it_pays = False
     """Whether to refuse a block that the target's `fusion` rules would leave apart."""
 
-    def _add(self, block: Block) -> None:
-        config = block.shape.config(self.chain.device, "fusion")
+    def _takes_bands(self, shape: BlockShape) -> bool:
+        config = shape.config(self.chain.device, "fusion")
         if self.only_if_it_pays and not config["fuse"]:
             raise ConfigurationError("its layers are quicker apart")
-        _add_block(self.chain, block, bands=config["bands"])
+        return bool(config["bands"])
+
+    def _add(self, block: Block) -> None:
+        _add_block(self.chain, block, bands=self._takes_bands(block.shape))
 
 
 class CLSeparableBlock(FusedBlock):
@@ -59,11 +62,11 @@ class CLSeparableBlock(FusedBlock):
         data_type = float_type(chain.device, **infos)
         batch, height, width, k = image_shape("src", src.info)
         if expansion is not None:
-            k = _pointwise_outputs(src.info, expansion.info, info_of(expansion_biases))
+            k = pointwise_outputs(src.info, expansion.info, info_of(expansion_biases))
         expanded = src.info.like((batch, height, width, k))
         _, size = depthwise_filter_shape(expanded, filters.info, 1)
         check_vector("filter_biases", info_of(filter_biases), k, "channel")
-        n = _pointwise_outputs(expanded, weights.info, info_of(biases))
+        n = pointwise_outputs(expanded, weights.info, info_of(biases))
         geometry = SlidingWindow.over(src.info, size, conv_info, 1)
         dst.info.expect(geometry.output_info(src.info, n))
 
@@ -112,7 +115,7 @@ class CLClassifierHead(FusedBlock):
         self._add(Block(shape, src.info, weights.info, epilogue))
 
 
-def _pointwise_outputs(src: TensorInfo, weights: TensorInfo, biases: TensorInfo | None) -> int:
+def pointwise_outputs(src: TensorInfo, weights: TensorInfo, biases: TensorInfo | None) -> int:
     outputs, size = filter_shape(src, weights, 1)
     if size != (1, 1):
         raise ConfigurationError(f"weights have shape {weights.shape}, but must be a 1x1 filter")

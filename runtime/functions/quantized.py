@@ -19,7 +19,7 @@ from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.chain import Chain
 
 # A float's 24 bits hold the sum of this many 8-bit products exactly.
-_MAX_DIRECT_TAPS = 2**24 // 255**2
+MAX_DIRECT_TAPS = 2**24 // 255**2
 
 
 def add_lowp_product(
@@ -34,7 +34,15 @@ def add_lowp_product(
     if epilogue.alpha != 1 or (epilogue.addend and epilogue.beta):
         raise ConfigurationError("a quantised layer takes no alpha, beta or residual")
     tile = LowpTile.choose(chain.device, product, variant)
-    packing = PackQuadsKernel(chain.device, lhs, rhs, epilogue, tile)
+    packing = PackQuadsKernel(
+        chain.device,
+        lhs.info,
+        rhs,
+        epilogue.bias,
+        width=tile.columns,
+        depth=tile.depth,
+        grouped=epilogue.grouped,
+    )
     packed = chain.add_packing(packing) if rhs.constant else chain.add(packing)
     channels = product.n * (product.batches if epilogue.grouped else 1)
     epilogue = _requantizing(chain, lhs.info, rhs.info, channels, replace(epilogue, bias=None))
@@ -47,8 +55,8 @@ def direct_obstacle(geometry: SlidingWindow, bias: TensorInfo | None, dst: Tenso
     """What keeps `lowp_depthwise` from a layer; empty if nothing does."""
     if dst.data_layout is DataLayout.NCHW:
         return "NCHW"
-    if geometry.taps > _MAX_DIRECT_TAPS:
-        return f"a filter of over {_MAX_DIRECT_TAPS} taps"
+    if geometry.taps > MAX_DIRECT_TAPS:
+        return f"a filter of over {MAX_DIRECT_TAPS} taps"
     return "biases with an S32 dst" if bias and dst.data_type is DataType.S32 else ""
 
 

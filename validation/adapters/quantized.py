@@ -26,7 +26,7 @@ from weftcl.validation.case import Case
 from weftcl.validation.reference.result import Result
 from weftcl.validation.trial import substituted
 
-_INPUT_STEP, _WEIGHT_STEP = 0.031, 0.0043
+INPUT_STEP, WEIGHT_STEP = 0.031, 0.0043
 # The standard deviation of random bytes.
 _SPREAD = 74
 
@@ -74,14 +74,15 @@ def quantized(
         del call.arguments["alpha"], call.arguments["beta"]
         call.function = CLGEMMLowpMatrixMultiplyCore
     stored: dict[Slot, Slot] = {}
-    step = 2 * _INPUT_STEP
+    step = 2 * INPUT_STEP
     if filters := given.get("weights"):
         channels = options.get("n") or _channels(layer, case, filters.shape)
-        stored[filters], spread = _weights(filters, weights or case["dtype"], zeros[1], channels)
+        stored[filters], spread = stored_weights(
+            filters, weights or case["dtype"], zeros[1], channels
+        )
         terms = options.get("k") or math.prod(filters.shape) // channels
-        mean = abs(zeros[0] - 128)
-        reach = terms * mean * spread + 3 * math.sqrt(terms) * (_SPREAD + mean) * (_SPREAD + spread)
-        step = _INPUT_STEP * _WEIGHT_STEP * reach / 128
+        reach = reach_of_sums(terms, abs(zeros[0] - 128), spread)
+        step = INPUT_STEP * WEIGHT_STEP * reach / 128
         if biases := given.get("biases"):
             limit = int(reach / 4)
             stored[biases] = replace(biases, data_type=DataType.S32, data=[-limit, limit])
@@ -94,14 +95,14 @@ def quantized(
                 case.data_type if result in (None, "same") else member("result", result, DataType)
             )
             if result == "same":
-                return replace(slot, quantization_info=_info(data_type, _INPUT_STEP, zeros[0]))
-            info = _info(data_type, step / gain, zeros[2]) if data_type.is_quantized else None
+                return replace(slot, quantization_info=steps_of(data_type, INPUT_STEP, zeros[0]))
+            info = steps_of(data_type, step / gain, zeros[2]) if data_type.is_quantized else None
             return Output(data_type=data_type, quantization_info=info, declared=True)
         if isinstance(slot, Input) and slot.data_type is None and slot not in stored:
             earlier = sum(other.quantization_info is not None for other in stored.values())
             is_first = not earlier or slot is given.get("src")
-            info = _info(
-                case.data_type, _INPUT_STEP * (1 if is_first else 0.7), zeros[not is_first]
+            info = steps_of(
+                case.data_type, INPUT_STEP * (1 if is_first else 0.7), zeros[not is_first]
             )
             stored[slot] = replace(slot, quantization_info=info)
         return stored.get(slot, slot)
@@ -109,19 +110,24 @@ def quantized(
     return Call(call.function, **substituted(call, stored_form))
 
 
+def reach_of_sums(terms: int, left: int, right: int) -> float:
+    """How large sums of random bytes get, if each side lies this far from its zero on average."""
+    return terms * left * right + 3 * math.sqrt(terms) * (_SPREAD + left) * (_SPREAD + right)
+
+
 def _channels(layer: str, case: Case, shape: Sequence[int]) -> int:
     return shape[-1] if (layer, case.layout.name) == ("depthwise", "NHWC") else shape[0]
 
 
-def _weights(slot: Input, type_name: str, zero: int, channels: int) -> tuple[Input, int]:
+def stored_weights(slot: Input, type_name: str, zero: int, channels: int) -> tuple[Input, int]:
     """Also how far random weights lie from their zero point, on average."""
     data_type = member("weights", type_name, DataType)
-    info, offset = _info(data_type, _WEIGHT_STEP, zero), abs(zero - 128)
+    info, offset = steps_of(data_type, WEIGHT_STEP, zero), abs(zero - 128)
     if data_type is DataType.QSYMM8_PER_CHANNEL:
-        scales = _WEIGHT_STEP * np.random.default_rng(channels).uniform(0.3, 1.5, channels)
+        scales = WEIGHT_STEP * np.random.default_rng(channels).uniform(0.3, 1.5, channels)
         info, offset = QuantizationInfo(tuple(scales)), 0
     return replace(slot, data_type=data_type, quantization_info=info), offset
 
 
-def _info(data_type: DataType, step: float, zero: int) -> QuantizationInfo:
+def steps_of(data_type: DataType, step: float, zero: int) -> QuantizationInfo:
     return QuantizationInfo(step, int(np.iinfo(data_type.numpy).min) + zero)

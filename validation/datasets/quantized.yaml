@@ -20,6 +20,14 @@ quick_layers:
     - {layer: activation, shape: [5, 21], act: hard_swish, result: qasymm8_signed, target: generic}
     - {layer: softmax, shape: [3, 37], zeros: [110, 0, 0]}
 
+quick_blocks:
+  tier: quick
+  fixed: {op: quantized_block, target: cpu, kernel: 3, same: true, bias: true}
+  cases:
+    - {dtype: qasymm8, height: 7, width: 9, channels: 16, outputs: 21, stride: 2, act: relu6}
+    - {dtype: qasymm8, height: 5, width: 6, channels: 5, expanded: 16, outputs: 9, stride: 2}
+    - {dtype: qasymm8_signed, weights: qsymm8_per_channel, height: 9, width: 7, channels: 12, expanded: 32, outputs: 12, residual: true}
+
 products:
   fixed: {op: gemm_lowp}
   pairs:
@@ -99,6 +107,40 @@ depthwise_largest_sums:
   fixed: {op: quantized, layer: depthwise, dtype: qasymm8, result: s32, height: 1, width: 260, channels: 3, zeros: [0, 0, 0], data: {src: 255, weights: 255}}
   cases: [{kernel: [1, 258]}, {kernel: [1, 259]}]
 
+# The bands and their steps follow the compute units and the local memory.
+blocks:
+  rounds: 2
+  fixed: {op: quantized_block, target: cpu}
+  pairs:
+    units:
+      - {device: {compute_units: 1, vector_width: 4}}
+      - {device: {compute_units: 1, vector_width: 8, local_memory_bytes: 32768}}
+      - {device: {compute_units: 3, vector_width: 8}}
+      - {device: {compute_units: 5, vector_width: 16}}
+    dtype: *types
+    inner: *types
+    weights: *weights
+    zeros: *zeros
+    form:
+      - {channels: 16}
+      - {channels: 48}
+      - {channels: 1..7, expanded: 48}
+      - {channels: 8..40, expanded: 32}
+    batch: [1, 2..3]
+    height: [1..3, 7, 8..20]
+    width: [1..3, 7, 8..16]
+    outputs: [1..7, 24, 25..70]
+    kernel: [3, 5, [1..4, 1..4]]
+    stride: [1, 2, [1..3, 1..3]]
+    pad_top: &pads [0, 1, 2]
+    pad_left: *pads
+    pad_bottom: *pads
+    pad_right: *pads
+    stage: [{}, {act: relu}, {act: {function: clamp, lower: -1, upper: 1.5}}, {gain: 8}]
+    bias: [false, true]
+    residual: [false, true]
+    tensor_padding: *paddings
+
 fully_connected:
   fixed: {op: quantized, layer: fully_connected, outputs: 5..40, bias: true, dtype: qasymm8_signed}
   pairs:
@@ -134,3 +176,11 @@ refused:
   cases:
     - {variant: tiled, refused: an 8-bit product needs NATIVE or TENSOR_CORE}
     - {result: s32, act: relu, refused: act_info needs a quantised dst}
+
+refused_blocks:
+  fixed: {op: quantized_block, dtype: qasymm8, target: cpu, height: 17, width: 17, channels: 16, outputs: 8}
+  cases:
+    - {act: sigmoid, refused: an 8-bit block takes RELU or CLAMP}
+    - {channels: 6, refused: needs whole vectors of channels}
+    - {kernel: 17, refused: at most 258 taps}
+    - {target: bifrost, refused: fuses no bands}

@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from weftcl.validation.reference.copies import quantize
-from weftcl.validation.reference.result import Array, Result
+from weftcl.validation.reference.result import Algorithm, Array, Result
 
 # No tolerance of this magnitude reaches half a step, so with its rounding none reaches a whole one.
 _LARGEST_MAGNITUDE = 2.0**13
+# What F32 may lose between a layer's exact sums and its steps, as a share of their magnitude.
+_SCALING_ERROR = 2.0**-21
 
 
 def steps(stored: Array, offset: int) -> Array:
@@ -27,3 +29,15 @@ def requantized(result: Result, scale: float, offset: int, dtype: np.dtype[np.in
     limits = np.iinfo(dtype)
     stored = quantize(result, scale, offset, (limits.min, limits.max))
     return replace(stored, magnitude=np.minimum(stored.magnitude + 256, _LARGEST_MAGNITUDE))
+
+
+def rounded_between(
+    exact: Array, magnitude: Array, doubt: Array, least: float, greatest: float
+) -> Result:
+    """The steps that a layer hands to the next: the middle of those that it may round to.
+
+    There is one unless `exact` lies on a tie, or the layer's own input was in `doubt`.
+    """
+    reach = doubt + _SCALING_ERROR * (magnitude + 1)
+    low, high = (np.rint(np.clip(exact + side * reach, least, greatest)) for side in (-1, 1))
+    return Result((low + high) / 2, np.abs(high), Algorithm.EXACT, doubt=(high - low) / 2)

@@ -33,6 +33,8 @@ class Result:
     terms: int = 0
     half_sums: bool = False
     """Whether the caller asked for the terms to be summed in F16."""
+    doubt: Array | float = 0
+    """How far each element may move if earlier layers round their ties the other way."""
 
     @classmethod
     def exact(cls, value: Array) -> "Result":

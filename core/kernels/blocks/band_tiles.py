@@ -5,6 +5,7 @@ from typing import Any
 
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernels.blocks.shape import BlockShape
+from weftcl.core.launch import Define
 from weftcl.core.window import ceil_div, round_up
 
 # In a relay, local memory lies on a thread's stack.
@@ -24,6 +25,21 @@ class BandTile:
     expand_vectors: int
     strip: int
 
+    @property
+    def label(self) -> str:
+        return f"{self.item_rows}x{self.item_vectors * self.vector}, {self.step} lines"
+
+    def defines(self) -> dict[str, Define]:
+        return {
+            "BAND": self.band,
+            "STEP": self.step,
+            "ITEM_M": self.item_rows,
+            "ITEM_VECS": self.item_vectors,
+            "EXPAND_M": self.expand_rows,
+            "EXPAND_VECS": self.expand_vectors,
+            "STRIP": self.strip,
+        }
+
 
 def choose_band_tile(
     device: DeviceInfo, shape: BlockShape, config: dict[str, Any]
@@ -37,13 +53,21 @@ def choose_band_tile(
     bands = ceil_div(config["tasks_per_unit"] * device.compute_units, max(1, geometry.batch))
     band = ceil_div(y.outputs, bands)
 
+    quantized = shape.data_type.is_quantized
+
+    def pixel_bytes(channels: int) -> int:
+        """Of a product's left side. In 8 bits, that is 16-bit values and a term for the row."""
+        return 2 * round_up(channels, vector) + 4 if quantized else 4 * channels
+
     def local_bytes(step: int) -> int:
-        floats = step * x.outputs * shape.k
-        if shape.kind == "inverted_residual":
+        total = step * x.outputs * pixel_bytes(shape.k)
+        expands = shape.kind == "inverted_residual"
+        if expands or quantized:
             width = max((x.outputs - 1) * x.stride + x.size, x.before + x.extent)
             in_ring = shape.k if step < band else expand_vectors * vector
-            floats += ((step - 1) * y.stride + y.size) * width * (in_ring + geometry.channels)
-        return 4 * floats
+            pixel = 4 * in_ring + pixel_bytes(geometry.channels * expands)
+            total += ((step - 1) * y.stride + y.size) * width * pixel
+        return total
 
     limit = min(device.local_memory_bytes, _STACK_BYTES)
     if local_bytes(1) > limit:

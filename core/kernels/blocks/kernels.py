@@ -132,21 +132,11 @@ class BandBlockKernel(BlockKernel):
         geometry = block.shape.geometry
         window = Window.over((geometry.y.outputs, tile.band), (geometry.batch, 1))
         super().__init__(device, block, window)
-        self.tile = tile
-        self.tile_label = f"{tile.item_rows}x{tile.item_vectors * tile.vector}, {tile.step} lines"
+        self.tile, self.tile_label = tile, tile.label
 
     @property
     def team(self) -> int:
         return 1
 
     def defines(self) -> dict[str, Define]:
-        tile = self.tile
-        return self.block.defines(tile.vector, tile.vector) | {
-            "BAND": tile.band,
-            "STEP": tile.step,
-            "ITEM_M": tile.item_rows,
-            "ITEM_VECS": tile.item_vectors,
-            "EXPAND_M": tile.expand_rows,
-            "EXPAND_VECS": tile.expand_vectors,
-            "STRIP": tile.strip,
-        }
+        return self.block.defines(self.tile.vector, self.tile.vector) | self.tile.defines()

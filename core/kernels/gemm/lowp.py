@@ -9,8 +9,6 @@ from weftcl.core.device_info import Capability, DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernel import Kernel
 from weftcl.core.kernels.defines import vector_defines
-from weftcl.core.kernels.gemm.epilogue import Epilogue
-from weftcl.core.kernels.gemm.loaders import Loader
 from weftcl.core.kernels.gemm.multiply import Operands
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.kernels.gemm.tiles import Product
@@ -104,20 +102,29 @@ class PackQuadsKernel(Kernel):
     entry = "pack_quads"
 
     def __init__(
-        self, device: DeviceInfo, lhs: Loader, rhs: RightSide, epilogue: Epilogue, tile: LowpTile
+        self,
+        device: DeviceInfo,
+        left: TensorInfo,
+        rhs: RightSide,
+        bias: TensorInfo | None,
+        *,
+        width: int,
+        depth: int = 4,
+        grouped: bool = False,
     ) -> None:
-        self._rhs, self._bias, self._grouped = rhs, epilogue.bias, epilogue.grouped
+        """K is filled up to a multiple of `depth`. If `grouped`, each batch has its own biases."""
+        self._rhs, self._bias, self._grouped = rhs, bias, grouped
         # The kernels multiply unsigned left values by signed right ones.
         self.zeros = (
-            quantization_of(lhs.info).offset + 128 * _is_signed(lhs.info),
+            quantization_of(left).offset + 128 * _is_signed(left),
             quantization_of(rhs.info).offset - 128 * (not _is_signed(rhs.info)),
         )
         batches, n, k = (walk.size for walk in rhs.walks())
-        panels = ceil_div(n, tile.columns)
-        self._sizes = (n, k, tile.columns, panels)
-        shape = (batches, panels, 1 + round_up(k, tile.depth) // 4, tile.columns)
-        window = Window.over((panels * tile.columns, 1), (batches, 1))
-        super().__init__(device, window, [rhs.info, self._bias], TensorInfo(shape, DataType.S32))
+        panels = ceil_div(n, width)
+        self._sizes = (n, k, width, panels)
+        shape = (batches, panels, 1 + round_up(k, depth) // 4, width)
+        window = Window.over((panels * width, 1), (batches, 1))
+        super().__init__(device, window, [rhs.info, bias], TensorInfo(shape, DataType.S32))
 
     def defines(self) -> dict[str, Define]:
         src = self._rhs.info

@@ -9,6 +9,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from PIL import Image
 
 import weftcl
+from weftcl.graph.passes import optimize
 from weftcl.validation.check import check_model
 
 SMALL = "mobilenet_v1_0.25_128_quant.tflite"
@@ -50,7 +51,7 @@ def litert_results(path, image):
 def test_fed_litert_s_input_every_layer_is_within_a_step_of_its_output(name, test_data):
     model = load(test_data / name)
     image = photo(test_data / "parrot.jpg", model)
-    expected, graph = litert_results(test_data / name, image), model.optimized(model.graph())
+    expected, graph = litert_results(test_data / name, image), optimize(model.graph(), None)
     plan = model.plan_graph(graph, keep_values=True)
     plan.inputs[graph.inputs[0]].write(image)
     errors = {}
@@ -107,8 +108,9 @@ def test_8_bit_weights_take_under_a_third_of_the_memory(name, test_data):
     assert own.weight_bytes < floats.weight_bytes / 3
 
 
-def test_the_check_of_a_whole_model_covers_8_bit_layers(test_data):
-    model = load(test_data / SMALL)
+@pytest.mark.parametrize("name", [SMALL, *exhaustive(*LARGER[1:])])
+def test_the_check_of_a_whole_model_covers_8_bit_layers_and_blocks(name, test_data):
+    model = load(test_data / name)
     report = check_model(model, dict.fromkeys(model.inputs, photo(test_data / "parrot.jpg", model)))
     assert (report.passed, report.message) == (True, "")
-    assert report.layers >= 30
+    assert report.layers >= 17
