@@ -106,7 +106,6 @@ class CustomKernel(Kernel):
                 f"{self.entry} has a spill of {self.spill}, but its result did not grant that: "
                 "set spill only where request_padding returned True"
             )
-        self.limit_work_group(device.work_group_limit)
         self.launch()  # So that a bad define or argument is an error of configure.
 
     @property

@@ -33,6 +33,10 @@ def set_precision(graph: Graph, data_type: DataType) -> Graph:
             operator = replace(operator, data_type=data_type)
         inputs = tuple(converted.get(value, value) for value in node.inputs)
         result.append(Node(node.name, operator, inputs, node.output))
+        made = result.infos[node.output].data_type
+        if made.is_float and made is not data_type:  # A user's operator chooses its own type.
+            label = f"{node.output}/{data_type.label}"
+            converted[node.output] = result.add_node(label, Cast(data_type), node.output)
     for name, value in graph.outputs.items():
         if changes(value) and value not in graph.inputs:
             own = graph.infos[value].data_type

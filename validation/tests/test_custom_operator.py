@@ -14,7 +14,15 @@ import weftcl
 from weftcl import ConfigurationError, DeviceError, ModelError, register_operator
 from weftcl.cli import main
 from weftcl.core import DataLayout, DataType, Kernel, PaddingSize, TensorInfo, Window
-from weftcl.graph import ConcatLayer, InputLayer, OutputLayer, Stream, SubStream
+from weftcl.graph import (
+    ConcatLayer,
+    ConstantLayer,
+    EltwiseLayer,
+    InputLayer,
+    OutputLayer,
+    Stream,
+    SubStream,
+)
 from weftcl.runtime import CLTensor
 from weftcl.validation.check import check_model
 
@@ -217,6 +225,24 @@ def test_a_kernel_may_have_a_team_and_an_optional_input_of_integers():
         stream = Stream() << InputLayer(TensorInfo(x.shape)) << operator.layer(*given)
         model = (stream << OutputLayer()).finalize()
         np.testing.assert_allclose(model(x), x.sum(1) * factor, atol=1e-5)
+
+
+def test_a_result_in_f32_from_integers_joins_the_rest_of_an_f16_model():
+    def configure(self, device, src, dst):
+        Scale.__init__(self, device, src.like(data_type=DataType.F32), dst)
+        self.src = src
+
+    source = edited("TENSOR(float, src)", "TENSOR(int, src)")
+    operator = scale(source=source, __init__=configure, options={"data_types": ["s32"]})
+    stream = Stream() << InputLayer(TensorInfo((3,), DataType.S32)) << operator.layer()
+    stream << EltwiseLayer(stream, SubStream(stream) << ConstantLayer(ALPHA[:3])) << OutputLayer()
+    assert stream.finalize(dtype="f16")([1, -2, 3]).tolist() == [2.5, -3, 8]
+
+
+def test_a_team_is_held_to_the_real_devices_limit_only():
+    stream = Stream() << InputLayer(TensorInfo((3,))) << scale(team=2**20).layer() << OutputLayer()
+    with pytest.raises(DeviceError, match="scale needs 1048576 work-items"):
+        stream.finalize().plan()
 
 
 def test_a_node_on_constants_runs_on_the_device(snake):
