@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, TypeAlias
 from weftcl.core.data_types import DataType
 from weftcl.core.device_info import GPUTarget
 from weftcl.core.errors import ModelError
-from weftcl.graph.importers.huggingface import read_folder, read_hub
 from weftcl.graph.importers.onnx import read_onnx
 from weftcl.graph.importers.tflite import read_tflite
 from weftcl.graph.model import Model
@@ -51,6 +50,8 @@ def open_source(model: ModelName) -> Source:
             "or an onnx.ModelProto"
         )
     if isinstance(model, str) and model.startswith("hf:"):
+        from weftcl.graph.importers.huggingface import read_hub
+
         return read_hub(model.removeprefix("hf:"))
     path = Path(os.path.expanduser(model))  # noqa: PTH111  pathlib's raises for an unknown user.
     if os.path.isfile(path):  # noqa: PTH113  pathlib's raises for a name that is too long.
@@ -59,6 +60,8 @@ def open_source(model: ModelName) -> Source:
     if network and not (path / "config.json").is_file():
         return network().source()
     if os.path.isdir(path):  # noqa: PTH112
+        from weftcl.graph.importers.huggingface import read_folder
+
         return read_folder(path)
     raise ModelError(
         f"there is no file {path}: give the path of an .onnx or .tflite file "
