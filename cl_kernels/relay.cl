@@ -13,7 +13,7 @@
 // A worker only ever waits for one that is running, so any number of them, started in any order,
 // finish the sequence. Which worker takes a task has no effect on the result.
 //
-// Defines: CALLS, a `case` for each kernel; BUFFER_PARAMS and BUFFER_ARGS; SPINS.
+// Defines: CALLS, a `case` for each kernel; BUFFER_PARAMS and BUFFER_ARGS.
 // `legs` holds, for each leg: its length in ints, its kernel, its tasks and its arguments. A length
 // of 0 ends it. `counters` is all zeros before and after a run.
 
@@ -28,6 +28,8 @@
 #define FINISHED_TASKS COUNTER(0)
 #define FINISHED_WORKERS COUNTER(1)
 #define TAKEN_OF_SHARE(worker) COUNTER(2 + (worker))
+
+#define SPINS 256
 
 // A long wait suggests that a worker has lost its core, so the waiter then offers its own, by
 // Linux's sched_yield.

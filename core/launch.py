@@ -25,7 +25,7 @@ class Instance:
     alone: bool = False
     """Whether it needs a program of its own, as its source may declare any name."""
     legs: tuple["Instance", ...] = ()
-    """Instances that it calls as the functions leg0, leg1 and so on; see legs.h."""
+    """Instances that it calls as leg0, leg1 and so on. After legs.h, it must end its program."""
 
     @classmethod
     def of(cls, source: str, entry: str, defines: Mapping[str, Define]) -> "Instance":

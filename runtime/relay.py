@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from weftcl.cl_kernels import read_source
 from weftcl.core import configs
-from weftcl.core.device_info import Capability
+from weftcl.core.device_info import Capability, DeviceInfo
 from weftcl.core.kernel import Kernel
 from weftcl.core.launch import Argument, Instance, Launch
 from weftcl.core.tensor_info import TensorInfo
@@ -33,26 +33,33 @@ class Bound:
     """Every kernel argument that is set to a memory's buffer."""
 
 
+def joins(device: DeviceInfo, launches: int) -> bool:
+    """Whether a plan of this many launches runs through a relay."""
+    wanted = configs.choose(device, "relay", launches=launches)["joins"]
+    return wanted and Capability.HOST_THREADS in device.capabilities
+
+
 class Relay:
     """Compiles a plan's kernels: as legs of one kernel where that pays, or else each as itself.
 
-    `others` are compiled along with the latter.
+    `others` go into the same program, as themselves. A relay that already has all the legs is
+    used again.
     """
 
     def __init__(
         self, scheduler: CLScheduler, kernels: Sequence[Kernel], others: Sequence[Kernel]
     ) -> None:
-        self._scheduler, device = scheduler, scheduler.device_info
-        config = configs.choose(device, "relay", launches=len(kernels))
+        self._scheduler = scheduler
         self._legs: dict[Kernel, Launch] = {}
-        if config["joins"] and Capability.HOST_THREADS in device.capabilities:
+        if joins(scheduler.device_info, len(kernels)):
             launches = ((kernel, kernel.launch()) for kernel in kernels)
             self._legs = {k: x for k, x in launches if x.local_size == 1 and not x.instance.alone}
-        scheduler.build(kernel for kernel in (*others, *kernels) if kernel not in self._legs)
         examples = {launch.instance: launch.arguments for launch in self._legs.values()}
-        self._cases = {instance: case for case, instance in enumerate(examples)}
-        if examples:
-            self._instance = _relay_of(examples, config["spins"])
+        covering = (built for built in scheduler.instances if examples.keys() <= set(built.legs))
+        self._instance = next(covering, None) or _relay_of(examples)
+        self._cases = {instance: case for case, instance in enumerate(self._instance.legs)}
+        apart = (kernel for kernel in (*others, *kernels) if kernel not in self._legs)
+        scheduler.build(apart, last=[self._instance] if examples else [])
 
     def bind(self, steps: Sequence[tuple[Kernel, Chain]]) -> Bound:
         bound = Bound()
@@ -107,7 +114,7 @@ class Relay:
         return buffer
 
 
-def _relay_of(examples: dict[Instance, tuple[Argument, ...]], spins: int) -> Instance:
+def _relay_of(examples: dict[Instance, tuple[Argument, ...]]) -> Instance:
     """`examples` holds, for each instance to call, arguments of the types that it takes."""
     calls = (
         f"case {case}: leg{case}(task, {', '.join(_read(arguments))}); break;"
@@ -118,10 +125,9 @@ def _relay_of(examples: dict[Instance, tuple[Argument, ...]], spins: int) -> Ins
         "CALLS": " ".join(calls),
         "BUFFER_PARAMS": ", ".join(f"global void *{name}" for name in buffers),
         "BUFFER_ARGS": ", ".join(buffers),
-        "SPINS": spins,
     }
     relay = Instance.of(read_source("relay.cl"), "relay", defines)
-    return replace(relay, alone=True, legs=tuple(examples))
+    return replace(relay, legs=tuple(examples))
 
 
 def _read(arguments: Sequence[Argument]) -> Iterator[str]:

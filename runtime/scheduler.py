@@ -123,6 +123,10 @@ class CLScheduler:
         """The device memory of its living tensors, plans and weights, but for imported memory."""
         return self._connection.allocated_bytes
 
+    @property
+    def instances(self) -> list[Instance]:
+        return list(self._built)
+
     def close(self) -> None:
         """Wait for its work, and free its programs and the memory of its tensors and models."""
         if not is_forked():
@@ -166,13 +170,16 @@ class CLScheduler:
         with self.reporting("finish its work"):
             self.queue.finish()
 
-    def build(self, kernels: Iterable[Kernel]) -> None:
-        """Compile what is new among `kernels`, and fit each to its built work-group limit."""
+    def build(self, kernels: Iterable[Kernel], last: Sequence[Instance] = ()) -> None:
+        """Compile what is new among `kernels`, and fit each to its built work-group limit.
+
+        `last` joins the end of their program.
+        """
         pending = list(kernels)
-        while pending:
+        while pending or last:
             launches = [(kernel, kernel.launch()) for kernel in pending if kernel.window.steps]
-            self._compile([launch.instance for _, launch in launches])
-            pending = []
+            self._compile([*(launch.instance for _, launch in launches), *last])
+            pending, last = [], ()
             for kernel, launch in launches:
                 limit = self._work_group_limit(launch.instance)
                 if launch.local_size > limit:

@@ -15,7 +15,6 @@ transfer:
 
 relay: # facts: launches, those of a plan
   - joins: false # run them as one launch, on a device whose work-groups are host threads
-    spins: 256 # how often a waiting thread pauses before it offers its core to others
 
 peak:
   - items_per_unit: 4096
