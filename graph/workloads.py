@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Hashable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from weftcl.core.data_types import Array
 from weftcl.graph.graph import Graph, Node
+from weftcl.graph.lowering import Lowered
 from weftcl.graph.plan import Plan
 from weftcl.graph.weights import WeightStore
 from weftcl.runtime.scheduler import CLScheduler
@@ -48,21 +49,28 @@ def _alone(graph: Graph, node: Node) -> Graph:
 
 
 class _Layer:
+    """Configured at once, and compiled and filled when it first runs."""
+
     def __init__(self, graph: Graph, scheduler: CLScheduler) -> None:
-        self._plan = plan = Plan(graph, scheduler, WeightStore(), keep_values=False)
+        self._graph, self._scheduler = graph, scheduler
+        lowered = Lowered(graph, scheduler)
+        self.kernels = [task.kernel for task in lowered.tasks if task.kernel.window.steps]
+        self.packing = [task.kernel for task in lowered.packing]
+        launches = (kernel.launch() for kernel in self.kernels)
+        self.signature: Hashable = tuple(
+            (x.instance, x.global_size, x.local_size) for x in launches
+        )
+
+    @cached_property
+    def _plan(self) -> Plan:
+        plan = Plan(self._graph, self._scheduler, WeightStore(), keep_values=False)
         random = np.random.default_rng(0)
         for tensor in plan.inputs.values():
             data_type, values = tensor.info.data_type, random.random(tensor.info.shape, np.float32)
             # Plain integers may be indices, so they stay at 0.
             values = values * 127 if data_type.is_quantized else values * 2 - 1
             tensor.write(values.astype(data_type.numpy))
-
-    @property
-    def signature(self) -> Hashable:
-        launches = (task.kernel.launch() for task in self._plan.tasks)
-        return tuple(
-            (launch.instance, launch.global_size, launch.local_size) for launch in launches
-        )
+        return plan
 
     def run(self) -> None:
         self._plan.run()

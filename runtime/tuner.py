@@ -1,10 +1,12 @@
 """Searching for each layer's quickest settings on the device at hand."""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,22 +14,30 @@ from weftcl.core.arguments import real_number
 from weftcl.core.configs import search_space
 from weftcl.core.data_types import Array
 from weftcl.core.errors import WeftError
+from weftcl.core.kernel import Kernel
 from weftcl.core.tuning import Setting, Tuning
+from weftcl.runtime.relay import Relay, joins
 from weftcl.runtime.scheduler import CLScheduler
 from weftcl.runtime.tuning_file import device_key, save_settings
+
+T = TypeVar("T")
 
 _ROUNDS = 9
 _SAMPLE_SECONDS = 1e-3
 # A candidate must be this much quicker in three rounds of four, and is dropped early if far slower.
 _WIN, _HOPELESS = 0.98, 1.25
+# Each pass over a layer finds less than the one before, so the next waits for cheaper layers.
+_PATIENCE = 0.25
+_LAYERS_AT_ONCE = 8
 # The error allowed against the default kernel, as a share of the largest result, by its bytes.
 _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-10}
 
 
 class Runnable(Protocol):
-    @property
-    def signature(self) -> Hashable:
-        """Equal for two that launch the same kernels alike."""
+    signature: Hashable
+    """Equal for two that launch the same kernels alike."""
+    kernels: list[Kernel]
+    packing: list[Kernel]
 
     def run(self) -> None: ...
 
@@ -37,7 +47,7 @@ class Runnable(Protocol):
 
 @dataclass(frozen=True)
 class Workload:
-    """A layer, how often its like occurs in the model, and how to build it on fixed data."""
+    """A layer, how often its like occurs in the model, and how to configure it on fixed data."""
 
     name: str
     count: int
@@ -61,16 +71,39 @@ class TunedLayer:
     candidates: int = 0
 
 
-@dataclass
+Fields = dict[str, dict[str, Any]]
+"""Values by section and field."""
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A form of a layer: the fields that were set for it, and every choice that made it."""
+
+    runnable: Runnable
+    fields: Fields
+    choices: list[Setting]
+
+    @property
+    def settings(self) -> list[Setting]:
+        """Its fields, for layers with the same facts alone."""
+        changed = (choice for choice in self.choices if choice.section in self.fields)
+        return [Setting(c.section, c.when, self.fields[c.section]) for c in changed]
+
+
+@dataclass(eq=False)
 class _Entry:
-    """A layer under search: its best form so far, and the choices that made it."""
+    """A layer under search."""
 
     workload: Workload
-    best: Runnable
-    choices: list[Setting]
+    best: _Candidate
     expected: list[Array]
     result: TunedLayer
-    tried: set[Hashable] = field(default_factory=set)
+    tried: set[Hashable]
+    promise: float = 1
+    """The share of its time that another pass might save, compared with a first one."""
+
+    def uses(self, section: str) -> bool:
+        return any(choice.section == section for choice in self.best.choices)
 
 
 class CLTuner:
@@ -101,17 +134,21 @@ class _Search:
     ) -> None:
         self._scheduler, self._budget, self._progress = scheduler, budget, progress
         self._start = time.monotonic()
+        # A layer is timed as it runs in a whole plan. In a relay, work-groups have no size.
+        relays = joins(scheduler.device_info, sys.maxsize)
+        self._as_in_a_plan = Setting("relay", {}, {"joins": relays})
+        self._space = {s: f for s, f in search_space().items() if not (relays and s == "launch")}
 
     def run(self, workloads: list[Workload]) -> list[TunedLayer]:
-        entries = [self._enter(workload) for workload in workloads if self._goes_on(workload.name)]
+        entries = list(self._enter(workloads))
         waiting = list(entries)
         while waiting:
-            entry = max(waiting, key=lambda e: e.result.after * e.result.count)
-            waiting.remove(entry)
-            if gains := self._descend(entry):
-                # What suits one layer usually suits its kind, at one candidate each.
-                for other in waiting:
-                    self._adopt(other, gains)
+            entry = max(waiting, key=lambda e: e.result.after * e.result.count * e.promise)
+            if self._sweep(entry):
+                entry.promise *= _PATIENCE
+                self._spread(entry.best.fields, [other for other in waiting if other is not entry])
+            else:
+                waiting.remove(entry)
         return [entry.result for entry in entries]
 
     def _goes_on(self, name: str) -> bool:
@@ -120,68 +157,93 @@ class _Search:
             self._progress(spent / self._budget, name)
         return spent < self._budget
 
-    def _enter(self, workload: Workload) -> _Entry:
-        best, choices = self._build(workload, [])
-        expected = best.results()
-        seconds = min(self._seconds(best, 1) for _ in range(3))
-        result = TunedLayer(workload.name, workload.count, seconds, seconds)
-        return _Entry(workload, best, choices, expected, result, {best.signature})
+    def _enter(self, workloads: list[Workload]) -> Iterator[_Entry]:
+        for some in _batches(workloads):
+            if not self._goes_on(some[0].name):
+                return
+            firsts = [self._configure(workload, {}) for workload in some]
+            self._compile(firsts)
+            for workload, first in zip(some, firsts, strict=True):
+                best, expected = first.runnable, first.runnable.results()
+                seconds = min(self._seconds(best, 1) for _ in range(3))
+                result = TunedLayer(workload.name, workload.count, seconds, seconds)
+                yield _Entry(workload, first, expected, result, {best.signature})
 
-    def _descend(self, entry: _Entry) -> list[Setting]:
-        """Change one field at a time until none helps; returns the changes that did."""
-        gains: list[Setting] = []
-        while found := [change for change in self._changes(entry) if self._try(entry, [change])]:
-            gains += found
-        return gains
+    def _sweep(self, entry: _Entry) -> bool:
+        """Try every value of one field after another; returns whether any helped."""
+        before = entry.best
+        for section, fields in self._space.items():
+            for trials in _moves(fields):
+                if entry.uses(section):
+                    self._try([(entry, section, values) for values in trials])
+        return entry.best is not before
 
-    def _changes(self, entry: _Entry) -> Iterator[Setting]:
-        """Lazily, since a new method or variant brings other sections into play."""
-        for section, fields in search_space().items():
-            for name, values in fields.items():
-                for choice in [c for c in entry.choices if c.section == section]:
-                    others = (value for value in values if value != choice.fields[name])
-                    yield from (Setting(section, choice.when, {name: value}) for value in others)
+    def _spread(self, gains: Fields, entries: list[_Entry]) -> None:
+        """What suits one layer usually suits its kind, at one candidate each."""
+        before = [entry.best for entry in entries]
+        for section in (section for section in self._space if section in gains):
+            for some in _batches([entry for entry in entries if entry.uses(section)]):
+                self._try([(entry, section, gains[section]) for entry in some])
+        for entry, old in zip(entries, before, strict=True):
+            if entry.best is not old:
+                entry.promise = min(entry.promise, _PATIENCE)
 
-    def _adopt(self, entry: _Entry, gains: list[Setting]) -> None:
-        for section in search_space():
-            fields = {n: v for g in gains if g.section == section for n, v in g.fields.items()}
-            own = [choice for choice in entry.choices if choice.section == section and fields]
-            self._try(entry, [Setting(section, choice.when, fields) for choice in own])
+    def _try(self, trials: Sequence[tuple[_Entry, str, dict[str, Any]]]) -> None:
+        """Compile the candidates together, which costs far less, and keep each one that wins."""
+        candidates = []
+        for entry, section, values in trials:
+            fields = entry.best.fields | {section: entry.best.fields.get(section, {}) | values}
+            with suppress(WeftError):  # The layer or the device refuses it.
+                if self._goes_on(entry.workload.name):
+                    candidate = self._configure(entry.workload, fields)
+                    if candidate.runnable.signature not in entry.tried:
+                        entry.tried.add(candidate.runnable.signature)
+                        candidates.append((entry, candidate))
+        self._compile([candidate for _, candidate in candidates])
+        for entry, candidate in candidates:
+            if self._goes_on(entry.workload.name):
+                self._judge(entry, candidate)
 
-    def _try(self, entry: _Entry, changes: list[Setting]) -> bool:
-        if not (changes and self._goes_on(entry.workload.name)):
-            return False
-        try:
-            candidate, choices = self._build(entry.workload, changes)
-            if candidate.signature in entry.tried:
-                return False
-            entry.tried.add(candidate.signature)
-            entry.result.candidates += 1
-            if not all(map(_agrees, candidate.results(), entry.expected)):
-                return False
-            ratio = self._ratio(candidate, entry)
-        except WeftError:  # It was refused, or did not build or launch.
-            return False
-        if ratio is None:
-            return False
+    def _judge(self, entry: _Entry, candidate: _Candidate) -> None:
+        entry.result.candidates += 1
+        ratio = None
+        with suppress(WeftError):  # It did not build or launch.
+            if all(map(_agrees, candidate.runnable.results(), entry.expected)):
+                ratio = self._ratio(candidate.runnable, entry)
+        if ratio:
+            device, settings = self._scheduler.device_info, candidate.settings
+            save_settings(device_key(self._scheduler.device, device.target), settings)
+            tuning = device.tuning.with_settings(settings)
+            self._scheduler.device_info = replace(device, tuning=tuning)
+            entry.best = candidate
+            entry.result.after *= ratio
+
+    def _configure(self, workload: Workload, fields: Fields) -> _Candidate:
+        log = list[Setting]()
+        runnable = workload.build(self._twin(fields, log))
+        choices = {(choice.section, *choice.when.items()): choice for choice in log}
+        return _Candidate(runnable, fields, list(choices.values()))
+
+    def _compile(self, candidates: Sequence[_Candidate]) -> None:
+        kernels = [kernel for c in candidates for kernel in c.runnable.kernels]
+        packing = [kernel for c in candidates for kernel in c.runnable.packing]
+        with suppress(WeftError):  # Each is then compiled by itself, when it first runs.
+            Relay(self._twin({}, None), kernels, packing)
+
+    def _twin(self, fields: Fields, log: list[Setting] | None) -> CLScheduler:
+        """The fields hold whatever the facts, so they outlast a change of method or variant."""
         device = self._scheduler.device_info
-        save_settings(device_key(self._scheduler.device, device.target), changes)
-        self._scheduler.device_info = replace(device, tuning=device.tuning.with_settings(changes))
-        entry.best, entry.choices = candidate, choices
-        entry.result.after *= ratio
-        return True
-
-    def _build(self, workload: Workload, changes: list[Setting]) -> tuple[Runnable, list[Setting]]:
-        device, log = self._scheduler.device_info, list[Setting]()
-        tuning = Tuning(device.tuning.with_settings(changes).settings, log)
-        runnable = workload.build(self._scheduler.described_as(replace(device, tuning=tuning)))
-        return runnable, list({(c.section, *c.when.items()): c for c in log}.values())
+        own = (Setting(section, {}, values) for section, values in fields.items())
+        tuning = Tuning((*device.tuning.settings, *own, self._as_in_a_plan), log)
+        return self._scheduler.described_as(replace(device, tuning=tuning))
 
     def _ratio(self, candidate: Runnable, entry: _Entry) -> float | None:
         """The candidate's time over the best one's, or None unless it wins beyond the noise."""
         repeats, ratios = max(1, min(100, int(_SAMPLE_SECONDS / entry.result.after))), []
         for _ in range(_ROUNDS):
-            ratios.append(self._seconds(candidate, repeats) / self._seconds(entry.best, repeats))
+            ratios.append(
+                self._seconds(candidate, repeats) / self._seconds(entry.best.runnable, repeats)
+            )
             if len(ratios) > 1 and min(ratios) > _HOPELESS:
                 return None
         _, median, upper_quartile = statistics.quantiles(ratios, n=4)
@@ -193,6 +255,20 @@ class _Search:
             runnable.run()
         self._scheduler.sync()
         return (time.perf_counter() - start) / repeats
+
+
+def _moves(fields: Mapping[str, list[Any]]) -> Iterator[list[dict[str, Any]]]:
+    """The values to try, a field at a time. A tile's two sides share the registers, so neither
+    can change for the better alone."""
+    for name, values in fields.items():
+        if name == "rows" and "vectors" in fields:
+            yield [{name: rows, "vectors": n} for rows in values for n in fields["vectors"]]
+        else:
+            yield [{name: value} for value in values]
+
+
+def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[at : at + _LAYERS_AT_ONCE] for at in range(0, len(items), _LAYERS_AT_ONCE))
 
 
 def _agrees(actual: Array, expected: Array) -> bool:

@@ -1,19 +1,14 @@
 # What the tuner may try, and so all that a tuning file may hold: the values of each field, in the
 # order in which fields are searched. A combination that a layer or a device refuses is skipped.
-
-convolution:
-  method: [IMPLICIT_GEMM, WINOGRAD, GEMM, INDIRECT, DIRECT]
+# A tile's count of vectors comes before their width: too wide a vector can pass for several.
 
 winograd:
   tile: [2, 4]
 
-gemm:
-  variant: [NATIVE, TILED, TENSOR_CORE, NATIVE_BIFROST, INTERLEAVED, INTERLEAVED_BIFROST]
-
 gemm_registers:
-  vector: [16, 8, 4, 2]
   rows: [[6], [5], [4], [8], [2], [1]]
   vectors: [2, 4, 3, 1]
+  vector: [16, 8, 4, 2]
   block_bytes: [131072, 32768, 262144, 0]
   k_unroll: [4, 8, 1]
   tasks_per_unit: [8, 2, 1]
@@ -42,15 +37,22 @@ depthwise:
   height: [1, 2, 4, 7]
 
 fused_band:
-  vector: [16, 8, 4]
   sums: [12, 24, 8, 4]
   strip: [7, 4, 1]
+  vector: [16, 8, 4]
   cache_bytes: [196608, 65536, 393216]
   tasks_per_unit: [1, 2, 4]
 
 fused_block:
   rank: [0, 1, 2, 3, 4, 6, 8, 12]
   work_group: [64, 128, 256]
+
+# Late, so that another variant or method has to beat the present one at its best.
+gemm:
+  variant: [NATIVE, TILED, TENSOR_CORE, NATIVE_BIFROST, INTERLEAVED, INTERLEAVED_BIFROST]
+
+convolution:
+  method: [IMPLICIT_GEMM, WINOGRAD, GEMM, INDIRECT, DIRECT]
 
 launch:
   work_group: [1, 32, 64, 128, 256]

@@ -64,14 +64,16 @@ class Simulation:
         size = self.size_on(scheduler)
         if size in self.broken:
             raise DeviceError("it does not build")
-        if size in self.interrupting:
-            raise KeyboardInterrupt
 
         def run():
+            if size in self.interrupting:
+                raise KeyboardInterrupt
             self.now += self.costs.get(size, 2) * (1 + self.noise * self.rng.uniform(-1, 1))
 
         result = np.float32([1, np.nan if size in self.wrong else 2])
-        return SimpleNamespace(signature=size, run=run, results=lambda: [result])
+        return SimpleNamespace(
+            signature=size, run=run, results=lambda: [result], kernels=[], packing=[]
+        )
 
     @staticmethod
     def size_on(scheduler):
@@ -200,3 +202,14 @@ def test_the_command_tries_real_kernels(tmp_path, monkeypatch):
     assert result.exit_code == 0, result.output
     (layer,) = json.loads(result.stdout)["layers"]
     assert (layer["name"], layer["candidates"]) == ("convolution", 1)
+
+
+def test_a_tile_is_found_whose_sides_help_only_together(monkeypatch):
+    class Tiles(Simulation):
+        @staticmethod
+        def size_on(scheduler):
+            facts = {"variant": "NATIVE", "m": 64, "n": 64, "sums": "F32"}
+            fields = configs.choose(scheduler.device_info, "gemm_registers", **facts)
+            return fields["rows"][0], fields["vectors"]
+
+    assert Tiles({(4, 1): 1, (6, 2): 0.5}).tuned_size(monkeypatch) == (6, 2)
