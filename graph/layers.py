@@ -26,6 +26,7 @@ from weftcl.graph.operators.normalization import (
 from weftcl.graph.operators.products import MatMul
 from weftcl.graph.operators.reductions import Pooling, Reduction, Softmax
 from weftcl.graph.stream import Branch, Layer, OperatorLayer
+from weftcl.runtime.tensor import as_array
 
 
 class InputLayer(Layer):
@@ -42,7 +43,7 @@ class ConstantLayer(Layer):
     """Makes a copy of `values`, in their own type, the end of its branch."""
 
     def __init__(self, values: ArrayLike, *, name: str = "constant") -> None:
-        self._values, self._name = np.array(values), name
+        self._values, self._name = np.array(as_array(values, name)), name
 
     def attach(self, branch: Branch) -> str:
         graph, layout = branch.graph, branch.info.data_layout

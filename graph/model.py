@@ -99,7 +99,7 @@ class Model:
         plan.tag(input_layouts(graph), output_layouts(graph))
         return plan
 
-    def summary(self, shapes: Shapes | None = None) -> str:
+    def summary(self, *, shapes: Shapes | None = None) -> str:
         """A table of the launches for these input shapes, with their FLOPs, and the memory."""
         from weftcl.graph.summary import summarize
 

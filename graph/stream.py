@@ -17,6 +17,7 @@ from weftcl.graph.operators import Operator
 from weftcl.graph.source import Source
 from weftcl.runtime.devices import DeviceChoice
 from weftcl.runtime.scheduler import CLScheduler
+from weftcl.runtime.tensor import as_array
 
 B = TypeVar("B", bound="Branch")
 
@@ -32,6 +33,10 @@ class Branch:
 
     def __init__(self, graph: Graph, tail: str | None) -> None:
         self.graph, self._tail = graph, tail
+
+    def __repr__(self) -> str:
+        end = "" if self._tail is None else f", ending in {self.info}"
+        return f"{type(self).__name__}({self.graph.name!r}, {len(self.graph.nodes)} layers{end})"
 
     def __lshift__(self: B, layer: Layer) -> B:
         self._tail = instance("layer", layer, Layer).attach(self)  # type: ignore[type-abstract]
@@ -94,6 +99,9 @@ class OperatorLayer(Layer):
         self._branches = [instance("a branch", branch, Branch) for branch in branches]
         self._constants = constants
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._name!r})"
+
     def attach(self, branch: Branch) -> str:
         graph, sources = branch.graph, self._branches or [branch]
         name = graph.unused_name(self._name)
@@ -109,7 +117,7 @@ def constant_like(graph: Graph, name: str, values: ArrayLike | None, like: DataT
     """A copy of `values` in the stream's own floating-point type."""
     if values is None:
         return None
-    array = np.asarray(values)
+    array = as_array(values, name)
     if array.dtype.kind not in "fiu":
         raise ConfigurationError(f"{name} holds {array.dtype}, but must be an array of numbers")
     return graph.add_constant(name, array.astype(like.numpy if like.is_float else np.float32))

@@ -36,6 +36,11 @@ class Function:
         if "configure" in vars(cls):
             cls.configure = _guarded(vars(cls)["configure"])
 
+    def __repr__(self) -> str:
+        tensors = {} if self._chain is None else self._chain.arguments
+        described = ", ".join(f"{name}={tensor.info}" for name, tensor in tensors.items())
+        return f"{type(self).__name__}({described or 'not configured'})"
+
     @property
     def chain(self) -> Chain:
         if self._chain is None:

@@ -76,7 +76,7 @@ class CLTensor:
         scheduler: CLScheduler | None = None,
     ) -> "CLTensor":
         """An allocated tensor that holds a copy of `array`."""
-        values = _as_array(array, "the array")
+        values = as_array(array, "the array")
         data_type = data_type or DataType.of(values)
         info = TensorInfo(values.shape, data_type, data_layout, quantization_info=quantization_info)
         tensor = cls(info, scheduler=scheduler)
@@ -212,7 +212,7 @@ def conformed(array: ArrayLike, info: TensorInfo, name: str = "the array") -> Ar
 
 def converted(array: ArrayLike, data_type: DataType, name: str) -> Array:
     """`array` as contiguous elements of `data_type`, which must be of its kind."""
-    values, wanted = _as_array(array, name), data_type.numpy
+    values, wanted = as_array(array, name), data_type.numpy
     if values.dtype == wanted:
         return np.asarray(values, order="C")
     kinds = {values.dtype.kind, wanted.kind}
@@ -228,7 +228,8 @@ def converted(array: ArrayLike, data_type: DataType, name: str) -> Array:
     return result
 
 
-def _as_array(array: ArrayLike, name: str) -> Array:
+def as_array(array: ArrayLike, name: str) -> Array:
+    """`numpy.asarray`, which also takes a PyTorch tensor that has gradients."""
     if type(array) is np.ndarray:
         return array
     if hasattr(array, "base_data"):  # NumPy would fetch a pyopencl.array element by element.

@@ -8,7 +8,7 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 import weftcl
 from weftcl import ConfigurationError
 from weftcl.core import DataLayout, DataType, PaddingSize, PadStrideInfo, TensorInfo
-from weftcl.graph import InputLayer, OutputLayer, ReshapeLayer, Stream
+from weftcl.graph import FullyConnectedLayer, InputLayer, OutputLayer, ReshapeLayer, Stream
 from weftcl.runtime import (
     CLDepthwiseConvolutionLayer,
     CLFullyConnectedLayer,
@@ -210,6 +210,9 @@ def test_an_input_may_be_a_pytorch_tensor(dense):
     model, x = dense.load(), torch.from_numpy(dense.rows())
     for given in (x, x.T.contiguous().T, x.clone().requires_grad_() * 1):
         dense.check(model(given), dense.rows())
+    layer = FullyConnectedLayer(torch.nn.Parameter(torch.from_numpy(dense.weights)))
+    stream = Stream() << InputLayer(TensorInfo((2, 8))) << layer << OutputLayer()
+    dense.check(stream.finalize()(x), dense.rows())
     for given in (x.bfloat16(), x.to("meta"), x.to_sparse()):
         with pytest.raises(ConfigurationError, match="input 'x' must be dense, in host memory"):
             model(given)
@@ -251,6 +254,11 @@ def test_names_in_a_summary_cannot_steer_the_terminal():
 
 
 def test_reprs_say_what_a_thing_is(dense):
+    function, _ = product(CLTensor.from_numpy(dense.rows()), CLTensor.from_numpy(dense.weights))
+    assert repr(function).startswith("CLFullyConnectedLayer(src=TensorInfo((2, 8), F32, NHWC), w")
+    assert repr(CLFullyConnectedLayer()) == "CLFullyConnectedLayer(not configured)"
+    stream = Stream("s") << InputLayer(TensorInfo((2, 2))) << ReshapeLayer((4,))
+    assert repr(stream) == "Stream('s', 1 layers, ending in TensorInfo((4,), F32, NHWC))"
     with dense.load() as model:
         plan = model.plan()
         assert "{'x': float32 (2, 8)} -> {'y': float32 (2, 5)}" in repr(model)
