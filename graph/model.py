@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
+from typing import NoReturn
 from weakref import WeakSet
 
 from numpy.typing import ArrayLike
@@ -54,6 +55,11 @@ class Model:
         )
         state = "closed" if self._source is None else f"on {self.scheduler.device_info.name!r}"
         return f"Model({self.name!r}, {{{inputs}}} -> {{{outputs}}}, {state})"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"{self.name} lies on a device, and cannot be pickled: load it in each process"
+        )
 
     def __enter__(self) -> "Model":
         self._check_open()

@@ -1,5 +1,6 @@
 import fnmatch
 import os
+import pickle
 import signal
 import sys
 import time
@@ -25,6 +26,7 @@ def fresh():
     assert works(stream.finalize())
 
 def refused():
+    global plan
     for use in (
         *(lambda: model(x), model.plan, plan.run, tensor.numpy, model.scheduler.sync),
         *(CLScheduler, CLScheduler.default, lambda: weftcl.load("mobilenet_v1")),
@@ -36,6 +38,7 @@ def refused():
     buffer = weakref.ref(plan.inputs["input"].buffer)
     for each in (plan, model, model.scheduler):
         each.close()
+    del plan, use, each
     assert buffer()
 
 forked(fresh)
@@ -53,6 +56,11 @@ def test_a_fork_works_before_first_use_and_is_refused_after(dense, start, finish
     out, err = finish(start("-c", dense.script + _FORK))
     assert ["get_context('spawn')" in line for line in out.splitlines()] == [True] * 8
     assert not err
+
+
+def test_a_model_sent_to_another_process_is_told_the_way(dense):
+    with pytest.raises(TypeError, match="load it in each process"):
+        pickle.dumps(dense.load())
 
 
 @pytest.fixture
