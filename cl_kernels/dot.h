@@ -47,33 +47,7 @@ INLINE int dp4a(uint a, int b, int sum) {
     return sum + dot_4x8packed_us_int(a, b);
 }
 #elif DOT >= DOT_DP4A
-// sum += four unsigned bytes of `a` times four signed bytes of `b`.
-INLINE int dp4a(uint a, int b, int sum) {
-    __asm__("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
-    return sum;
-}
-
-// A warp's 16x8 sums += (16x32) (32x8), for bytes as in dp4a. A lane has two words of an upper and
-// a lower row, and two sums of each, which it keeps four apart.
-INLINE void mma_16x8_bytes(int *upper, int *lower, const uint *a_upper, const uint *a_lower, int b0,
-                           int b1) {
-    __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 "
-                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                     : "+r"(upper[0]), "+r"(upper[4]), "+r"(lower[0]), "+r"(lower[4])
-                     : "r"(a_upper[0]), "r"(a_lower[0]), "r"(a_upper[1]), "r"(a_lower[1]), "r"(b0),
-                       "r"(b1));
-}
-
-INLINE int sum_of_four_lanes(int own) {
-    UNROLL for (int distance = 1; distance < 4; distance *= 2) {
-        int other;
-        __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;"
-                         : "=r"(other)
-                         : "r"(own), "r"(distance));
-        own += other;
-    }
-    return own;
-}
+#  include "ptx.h"
 #endif
 
 #ifdef MULTIPLY_PAIRS
