@@ -18,6 +18,8 @@
 // Defines: those of gemm_operands.h, gemm_epilogue.h and dot.h, and
 //   LHS_ZERO, LHS_FLIP    za as stored, and the bits that make a quad of the left side unsigned
 //   LHS_UNIT              the bytes of the left side that move in one load: 1, 4, 8 or 16
+//   BYTE_PATCHES          1 if a row is a short patch of an image, staged at once and by bytes
+//   ROW_LOOP              1 if the rows share their staging code, which for bytes is long
 //   RHS_ZERO              zb, as packed
 //   QUAD_UNROLL, STEP_UNROLL    the quads, and the stagings, in one pass of their loops
 
@@ -40,6 +42,12 @@
 #define UNIT_8 uint2
 #define UNIT_16 uint4
 typedef JOIN(UNIT_, LHS_UNIT) Unit;
+// A caller's array may start at any byte.
+#if HOST_POINTERS && LHS_UNIT > 1
+#  define LOAD_UNIT(p) JOIN(as_, JOIN(UNIT_, LHS_UNIT))(JOIN(vload, LHS_UNIT)(0, p))
+#else
+#  define LOAD_UNIT(p) (*(const global Unit *)(p))
+#endif
 
 typedef struct {
     union {
@@ -64,16 +72,42 @@ INLINE uint4 load_piece(INPUT(LHS_T) lhs, Row row, uint k0, uint first) {
         else if (LHS_HAS_PADDING && tap == IN_PADDING)
             piece.units[i] = (Unit)((uchar)LHS_ZERO * (uint)ONES);
         else
-            piece.units[i] = *(const global Unit *)(lhs + tap + in_tap);
+            piece.units[i] = LOAD_UNIT(lhs + tap + in_tap);
     }
     return piece.all ^ LHS_FLIP;
 }
 
+#if BYTE_PATCHES
+// A network's first layer gathers single bytes. Most patches lie wholly in the image, and with no
+// test between their loads the compiler joins neighbouring ones.
+INLINE uint4 load_patch_piece(INPUT(LHS_T) lhs, Row row, uint k0, const uint first) {
+    if (lhs_tap(row, 0) == IN_PADDING || lhs_tap(row, LHS_TAPS - 1) == IN_PADDING)
+        return load_piece(lhs, row, k0, first);
+    uint quads[4] = {0};
+    UNROLL for (uint k = first; k < first + 16; k++) {
+        const uchar bits = k < K ? lhs[lhs_tap_inside(row, k / LHS_RUN) + k % LHS_RUN] : LHS_FLIP;
+        quads[k % 16 / 4] |= (uint)bits << k % 4 * 8;
+    }
+    return (uint4)(quads[0], quads[1], quads[2], quads[3]) ^ LHS_FLIP;
+}
+#  define LOAD_PIECE load_patch_piece
+#  define OVER_PIECES UNROLL
+#else
+#  define LOAD_PIECE load_piece
+#  define OVER_PIECES UNROLL_BY(2)
+#endif
+
+#if ROW_LOOP
+#  define OVER_ROWS UNROLL_BY(1)
+#else
+#  define OVER_ROWS UNROLL
+#endif
+
 INLINE void stage(Staged *left, INPUT(LHS_T) lhs, const Row rows[TILE_M], uint k0) {
-    UNROLL for (int i = 0; i < TILE_M; i++) {
+    OVER_ROWS for (int i = 0; i < TILE_M; i++) {
         int4 totals = 0;
-        UNROLL_BY(2) for (int p = 0; p < PIECES; p++) {
-            const uint4 piece = load_piece(lhs, rows[i], k0, 16 * p);
+        OVER_PIECES for (int p = 0; p < PIECES; p++) {
+            const uint4 piece = LOAD_PIECE(lhs, rows[i], k0, 16 * p);
             UNROLL for (int part = 0; part < PARTS; part++) {
                 left->parts[i][part].pieces[p] = left_part(piece, part);
             }

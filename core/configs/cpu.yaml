@@ -87,6 +87,8 @@ gemm_lowp:
     shapes: [[5, 2], [4, 2], [3, 3], [8, 1], [2, 3], [1, 4], [1, 1]]
     vector: 8
     item_depth: 5120
+    patch_bytes: 160
+    row_loop: true
     quad_unroll: 1
     block_rows: 64
     block_columns: 1024

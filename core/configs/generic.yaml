@@ -136,6 +136,8 @@ gemm_lowp: # also: tensor_cores, dot (the device's capability)
     shapes: [[4, 1], [2, 1], [1, 1]] # a work-item's [rows, vectors] on offer; the cheapest is taken
     vector: 4
     item_depth: 16 # the most values of a row that a work-item stages at a time
+    patch_bytes: 0 # the longest patch of single bytes that gets an unguarded, unrolled load
+    row_loop: false # rows of single bytes share their staging code, and so lie in memory
     quad_unroll: 4 # quads in one pass of the inner loop
     step_unroll: 1 # stagings in one pass of the outer loop
     block_rows: 1 # the most tiles that a work-item computes, down and across

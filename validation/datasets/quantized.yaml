@@ -96,6 +96,19 @@ convolution:
     outputs: [1..7, 16..40]
     groups: [1, 2..3]
 
+# Patches of single bytes, up to the longest that a CPU loads without guards and past it.
+first_layers:
+  fixed: {op: quantized, layer: convolution, target: cpu, result: s32, height: 9..14, width: 9..14, outputs: 5..20}
+  pairs:
+    dtype: *types
+    window:
+      - {channels: 1, kernel: 5}
+      - {channels: 3, kernel: 3, dilation: 2, same: true}
+      - {channels: 3, kernel: 7, stride: 2, same: true}
+      - {channels: 5, kernel: [4, 8], pad_left: 3, pad_bottom: 1}
+      - {channels: 7, kernel: 5, same: true}
+    tensor_padding: [random, none]
+
 depthwise:
   fixed: {op: quantized, layer: depthwise, height: 3..12, width: 3..20}
   pairs:

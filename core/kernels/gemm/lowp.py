@@ -1,5 +1,6 @@
 """The 8-bit matrix product: its tile, the packing of its right side, and its kernel."""
 
+import math
 from dataclasses import dataclass, replace
 
 from weftcl.core import configs
@@ -18,6 +19,9 @@ from weftcl.core.quantization import quantization_of
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.core.window import Window, ceil_div, round_up
 
+# The rows that a whole group stages any deeper could overflow a CPU thread's stack.
+_MOST_GROUPED_DEPTH = 256
+
 
 @dataclass(frozen=True, kw_only=True)
 class LowpTile:
@@ -28,11 +32,20 @@ class LowpTile:
     item_vectors: int
     vector: int
     item_depth: int
+    patch_bytes: int
+    row_loop: bool
     quad_unroll: int
     step_unroll: int
     block_rows: int
     block_columns: int
     tasks_per_unit: int
+
+    def __post_init__(self) -> None:
+        if self.dot == "MMA" and (self.vector != 8 or self.item_rows % 2):
+            raise ConfigurationError(
+                f"a work-item has {self.item_rows} rows of {self.vector}-wide vectors, but tensor "
+                "cores need an even number of rows and a width of 8"
+            )
 
     @classmethod
     def choose(
@@ -157,6 +170,12 @@ class LowpGEMMKernel(Kernel):
         inputs = (operands.lhs.info, operands.rhs.info, *epilogue.inputs)
         super().__init__(device, window, inputs, epilogue.dst)
         self.flops, self.tile_label = product.flops, f"{tile.rows}x{tile.columns}"
+        if tile.item_depth > _MOST_GROUPED_DEPTH:
+            self.limit_work_group(1)
+        if self._local_size % math.prod(tile.lanes):
+            raise ConfigurationError(
+                f"a work-group has {self._local_size} items, but tensor cores need whole warps"
+            )
 
     @property
     def name(self) -> str:
@@ -170,6 +189,8 @@ class LowpGEMMKernel(Kernel):
     def defines(self) -> dict[str, Define]:
         tile, product, lhs = self.tile, self.operands.product, self.operands.lhs
         result = DataType.S32 if self.output.data_type is DataType.S32 else DataType.F32
+        unit = next(filter(self._moves_in_one_load, (16, 8, 4)), 1)
+        is_short = product.k <= min(tile.patch_bytes, tile.depth)
         return {
             **vector_defines(result, tile.vector),
             **lhs.defines(tile.vector),
@@ -189,7 +210,9 @@ class LowpGEMMKernel(Kernel):
             "BLOCK_N": self._block[1],
             "LHS_ZERO": quantization_of(lhs.info).offset,
             "LHS_FLIP": "0x80808080u" if _is_signed(lhs.info) else "0u",
-            "LHS_UNIT": next(filter(self._moves_in_one_load, (16, 8, 4)), 1),
+            "LHS_UNIT": unit,
+            "ROW_LOOP": tile.row_loop and unit == 1,
+            "BYTE_PATCHES": lhs.kind == "image" and unit == 1 and is_short,
             "RHS_ZERO": self._right_zero,
         }
 
