@@ -29,6 +29,15 @@ gemm_tensor_core:
     - [small]
     - [deep]
 
+gemm_lowp:
+  shapes: [[[6, 2]], [[5, 2]], [[4, 2]], [[3, 3]], [[6, 4]], [[8, 1]], [[4, 1]], [[2, 1]], [[1, 4]]]
+  vector: [16, 8, 4]
+  quad_unroll: [1, 2, 4]
+  step_unroll: [1, 2]
+  block_rows: [64, 4, 1]
+  block_columns: [1024, 16, 1]
+  tasks_per_unit: [64, 8, 1]
+
 depthwise:
   vector: [16, 8, 4, 2]
   block_vectors: [128, 8, 1]
@@ -37,7 +46,7 @@ depthwise:
   height: [1, 2, 4, 7]
 
 fused_band:
-  sums: [12, 24, 8, 4]
+  sums: [12, 10, 24, 8, 4]
   strip: [7, 4, 1]
   vector: [16, 8, 4]
   cache_bytes: [196608, 65536, 393216]

@@ -6,10 +6,15 @@ import pytest
 from weftcl.core import (
     ConfigurationError,
     DataType,
+    GEMMInfo,
+    GEMMVariant,
+    GPUTarget,
     PadStrideInfo,
     QuantizationInfo,
     TensorInfo,
 )
+from weftcl.core.device_info import Capability, DeviceInfo
+from weftcl.core.tuning import Setting, Tuning
 from weftcl.runtime import (
     CLArithmeticAddition,
     CLConvolutionLayer,
@@ -70,3 +75,24 @@ def test_an_empty_dst_gets_sums_from_the_product_and_256ths_from_softmax():
     CLSoftmaxLayer().configure(src, scores)
     assert sums.info.data_type is DataType.S32
     assert scores.info.quantization_info == QuantizationInfo(1 / 256)
+
+
+@pytest.mark.parametrize(
+    ("section", "fields", "message"),
+    [
+        ("gemm_lowp", {"vector": 4}, "a width of 8"),
+        ("gemm_lowp", {"shapes": [[5, 2]]}, "an even number of rows"),
+        ("launch", {"work_group": 1}, "whole warps"),
+    ],
+)
+def test_tensor_cores_refuse_a_tuning_that_they_cannot_run(section, fields, message):
+    device = DeviceInfo(
+        target=GPUTarget.NVIDIA,
+        capabilities={Capability.DP4A, Capability.TENSOR_CORES},
+        tuning=Tuning((Setting(section, {}, fields),)),
+    )
+    side, gemm_info = info((64, 64)), GEMMInfo(variant=GEMMVariant.TENSOR_CORE)
+    status = CLGEMMLowpMatrixMultiplyCore.validate(
+        side, side, None, TensorInfo(), gemm_info, device_info=device
+    )
+    assert message in status.message
