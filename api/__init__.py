@@ -1,6 +1,7 @@
 """A layered OpenCL compute library for neural networks."""
 
 from importlib import import_module
+from threading import RLock
 from typing import TYPE_CHECKING
 
 __all__ = [
@@ -31,14 +32,17 @@ else:
         "register_operator": "registration",
     }
 
+    # Threads that import different parts of one package at once may see it half-made.
+    _importing = RLock()
+
     def __getattr__(name: str) -> object:
-        if name in ("core", "graph", "runtime"):
-            return import_module(f"{__name__}.{name}")
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return globals().setdefault(
-            name, getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        )
+        with _importing:
+            if name in ("core", "graph", "runtime"):
+                return import_module(f"{__name__}.{name}")
+            if name in _HOMES:
+                home = import_module(f"{__name__}.{_HOMES[name]}")
+                return globals().setdefault(name, getattr(home, name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -82,3 +82,13 @@ def test_a_close_amid_calls_gives_each_a_right_answer_or_a_clear_error(dense, cl
             (model if closed == "model" else model.scheduler).close()
 
     together(work, 4)
+
+
+def test_threads_may_be_the_first_to_use_the_packages_names(start, finish):
+    script = """
+import weftcl
+from concurrent.futures import ThreadPoolExecutor
+names = [*weftcl.__all__, "core", "graph", "runtime"]
+list(ThreadPoolExecutor(len(names)).map(lambda name: getattr(weftcl, name), names))
+"""
+    finish(start("-c", script))
