@@ -103,7 +103,7 @@ fusion:
   - {fuse: false, bands: true}
   - {when: {kind: [separable, inverted_residual], type: F32, taps: {max: 25}, pixels_per_unit: {min: 300}}, fuse: true}
   - {when: {kind: [separable, inverted_residual], type: F32, taps: 9, width: {max: 14}, pixels_per_unit: {min: 90}}, fuse: true}
-  - {when: {type: &bytes [QASYMM8, QASYMM8_SIGNED], taps: {max: 25}, pixels_per_unit: {min: 20}}, fuse: true}
+  - {when: {type: &bytes [QASYMM8, QASYMM8_SIGNED], taps: {max: 25}, pixels_per_unit: {min: 90}}, fuse: true}
 
 fused_band:
   # Beside its sums, an 8-bit tile holds the weights both as quads and as pairs.
