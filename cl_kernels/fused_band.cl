@@ -7,20 +7,14 @@
 // enough for L1, and the rows that two steps share are expanded only once. Without an expansion,
 // the depthwise layer reads the input in place.
 //
-// Defines: those of gemm_epilogue.h and fused_stages.h; WEIGHTS, their Planes; ITEM_M x ITEM_VECS
-// and EXPAND_M x EXPAND_VECS, the register tiles, which also give the width of the weights' panels;
-// STRIP, the pixels filtered at a time. No tile is wider than a row, and panels divide K.
+// Defines: those of band.h, gemm_epilogue.h and fused_stages.h; WEIGHTS, their Planes.
 
+#include "band.h"
 #include "fused_stages.h"
 #include "gemm_epilogue.h"
 #include "window.h"
 
 #define STRIP_INPUTS ((STRIP - 1) * STRIDE_X + FILTER_X)
-
-// A ragged last tile shifts back, and computes a few pixels again.
-#define FOR_EACH_TILE(start, size, total)                                                          \
-    UNROLL_BY(1)                                                                                   \
-    for (int at_ = 0, start = 0; at_ < (total); at_ += (size), start = min(at_, (total) - (size)))
 
 // sums[rows][vectors] += rows of `left` times one panel of weights.
 INLINE void multiply(vec *sums, const int rows, const int vectors, const local real *left,
@@ -36,16 +30,7 @@ INLINE void multiply(vec *sums, const int rows, const int vectors, const local r
 }
 
 #ifdef EXPAND
-#  define RING_Y ((STEP - 1) * STRIDE_Y + FILTER_Y)
-#  define RING_X MAX_OF((OUT_X - 1) * STRIDE_X + FILTER_X, PAD_X + IN_X)
-#  define PANEL (EXPAND_VECS * VEC)
-// A band of one step carries nothing over, so its panels take turns in the same place.
-#  define RING_PANELS (BAND > STEP ? K / PANEL : 1)
 #  define SOURCE const local vec *
-
-INLINE index_t ring_at(int y, int x) {
-    return ((index_t)((uint)(y + PAD_Y) % RING_Y) * RING_X + PAD_X + x) * EXPAND_VECS;
-}
 
 INLINE vec filter_input(SOURCE ring, int image, int y, int x0, const int i, index_t c) {
     return ring[ring_at(y, x0) + i * EXPAND_VECS];
@@ -54,11 +39,7 @@ INLINE vec filter_input(SOURCE ring, int image, int y, int x0, const int i, inde
 // Rows y to y + rows of one panel, with the zeros that pad them left and right.
 INLINE void expand(local vec *ring, const local real *inputs, STAGE(expansion), int y, int rows,
                    index_t c) {
-    for (int row = y; row < y + rows; row++) {
-        UNROLL for (int i = 0; i < (RING_X - IN_X) * EXPAND_VECS; i++) {
-            ring[ring_at(row, i < PAD_X * EXPAND_VECS ? -PAD_X : IN_X - PAD_X) + i] = 0;
-        }
-    }
+    pad_rows(ring, y, rows);
     FOR_EACH_TILE(first, EXPAND_M, rows * IN_X) {
         vec sums[EXPAND_M * EXPAND_VECS];
         UNROLL for (int i = 0; i < EXPAND_M * EXPAND_VECS; i++) {
@@ -66,11 +47,8 @@ INLINE void expand(local vec *ring, const local real *inputs, STAGE(expansion), 
         }
         multiply(sums, EXPAND_M, EXPAND_VECS, inputs + (index_t)first * CHANNELS, CHANNELS,
                  expansion + row_in_plane(EXPAND, c / PANEL, 0), EXPAND.s1);
-        const int row = y + (uint)first / IN_X, x = (uint)first % IN_X;
-        local vec *to = ring + ring_at(row, x), *wrapped = ring + ring_at(row + 1, x - IN_X);
         UNROLL for (int i = 0; i < EXPAND_M * EXPAND_VECS; i++) {
-            const bool in_row = IN_X % EXPAND_M == 0 || x + i / EXPAND_VECS < IN_X;
-            (in_row ? to : wrapped)[i] = EXPAND_ACTIVATION(sums[i]);
+            *in_tile(ring, y, first, i) = EXPAND_ACTIVATION(sums[i]);
         }
     }
 }
@@ -137,7 +115,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void fused_band(LEFT_PARAM
     const int4 band = window_step(WINDOW, get_global_id(0));
     const int image = band.y, y_end = min((band.x + 1) * BAND, OUT_Y);
 #ifdef EXPAND
-    local vec ring[RING_PANELS][RING_Y * RING_X * EXPAND_VECS];
+    local vec ring[RING_PANELS][RING_VECS];
     local real inputs[RING_Y * IN_X * CHANNELS];
     int expanded_to = 0;
 #endif
