@@ -81,7 +81,7 @@ def _stays_within(graph: Graph, producers: dict[str, Node], value: str, stored: 
         return False
     if source := _dequantized(graph, node):
         return stores_alike(graph.infos[source], stored)
-    if _moves(node.operator) or isinstance(node.operator, Pooling | copies.Resize):
+    if _moves(node.operator) or _averages(node.operator):
         return _stays_within(graph, producers, node.inputs[0] or "", stored)
     if isinstance(node.operator, copies.Concatenate):
         return all(_stays_within(graph, producers, part or "", stored) for part in node.inputs)
@@ -100,6 +100,13 @@ def _moves(operator: Operator) -> bool:
     if isinstance(operator, copies.Resize):
         return operator.scale_info.interpolation is InterpolationPolicy.NEAREST
     return operator.value == 0 if isinstance(operator, copies.Pad) else isinstance(operator, _MOVES)
+
+
+def _averages(operator: Operator) -> bool:
+    """Whether each result lies between two inputs. A cubic curve overshoots them."""
+    if isinstance(operator, copies.Resize):
+        return operator.scale_info.interpolation is not InterpolationPolicy.CUBIC
+    return isinstance(operator, Pooling)
 
 
 def _fuse_quantized_pad(graph: Graph, pad: Node, node: Node) -> Node | None:

@@ -137,3 +137,17 @@ def test_other_operators_read_a_quantised_value_as_its_integers():
         y = Add(i, r)"""
     proto = model_of(body, SAME_SHAPE, other=np.float32(0.5), **STEPS)
     np.testing.assert_array_equal(weftcl.load(proto)(IMAGES[0]), peer(proto, IMAGES[0]))
+
+
+def test_with_a_dtype_a_cubic_resize_is_still_clamped_to_its_range():
+    body = """
+        q = QuantizeLinear(x, scale, zero)
+        r = DequantizeLinear(q, scale, zero)
+        z = Resize <mode = "cubic"> (r, , factors)
+        s = QuantizeLinear(z, scale, zero)
+        y = DequantizeLinear(s, scale, zero)"""
+    signature = "(float[2, 3, 12, 12] x) => (float[2, 3, 24, 24] y)"
+    proto = model_of(body, signature, factors=np.float32([1, 1, 2, 2]), **STEPS)
+    x = 10 * IMAGES[0]
+    error = np.abs(weftcl.load(proto, dtype="f32")(x) - peer(proto, x))
+    assert error.max() <= 2 * STEPS["scale"]
