@@ -106,10 +106,11 @@ fusion:
   - {when: {type: &bytes [QASYMM8, QASYMM8_SIGNED], taps: {max: 25}, pixels_per_unit: {min: 90}}, fuse: true}
 
 fused_band:
-  # Beside its sums, an 8-bit tile holds the weights both as quads and as pairs.
-  - {when: {type: *bytes}, sums: 10, vectors: [2, 3, 1]}
   - {when: {vector_width: 4}, vector: 4}
   - {when: {vector_width: 16}, vector: 16, sums: 24, vectors: [4, 2]}
+  # Beside its sums, an 8-bit tile holds the weights both as quads and as pairs.
+  - {when: {type: *bytes}, sums: 10, vectors: [2, 3, 1]}
+  - {when: {type: *bytes, vector_width: 16}, sums: 20, vectors: [4, 3, 2, 1]}
 
 depthwise:
   - {vector: 8, height: 1, width: 7, block_tiles: 16, block_vectors: 128}
