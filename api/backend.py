@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import onnx
 from numpy.typing import ArrayLike
 from onnx.backend.base import BackendRep, namedtupledict
 
+import weftcl.graph  # noqa: F401  Whole and first, for threads; see weftcl/__init__.py.
 from weftcl.core.data_types import Array, DataType
 from weftcl.core.device_info import GPUTarget
 from weftcl.core.errors import DeviceError, ModelError
@@ -16,10 +16,11 @@ from weftcl.graph.importers.onnx.file import File, parse_model
 from weftcl.graph.importers.onnx.translation import check_supported, deciding_inputs, translate
 from weftcl.graph.model import Model
 from weftcl.runtime.scheduler import CLScheduler
+from weftcl.runtime.tensor import as_array
 
-__all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+__all__ = ["PreparedModel", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
-Inputs = Mapping[str, ArrayLike] | Sequence[ArrayLike] | Array
+Inputs = Mapping[str, ArrayLike] | Sequence[ArrayLike] | ArrayLike
 
 
 class PreparedModel(BackendRep):
@@ -35,20 +36,10 @@ class PreparedModel(BackendRep):
 
     def run(self, inputs: Inputs, **unused: Any) -> tuple[Array, ...]:
         """`inputs` by name or in order. The result can be indexed by position or by name."""
-        arrays = self._named(inputs)
+        arrays = _named(list(self._file.inputs), inputs)
         fixed = {name: arrays.pop(name) for name in sorted(self._deciding)}
         outputs = self._model(fixed).run(arrays)
         return namedtupledict("Outputs", list(outputs))(*outputs.values())
-
-    def _named(self, inputs: Inputs) -> dict[str, Array]:
-        names = list(self._file.inputs)
-        if isinstance(inputs, np.ndarray):
-            inputs = [inputs]
-        if len(inputs) != len(names) or (isinstance(inputs, Mapping) and set(inputs) != set(names)):
-            given = list(inputs) if isinstance(inputs, Mapping) else f"{len(inputs)} arrays"
-            raise ModelError(f"the model has the inputs {names}, but {given} were given")
-        pairs = inputs.items() if isinstance(inputs, Mapping) else zip(names, inputs, strict=True)
-        return {name: np.asarray(array) for name, array in pairs}
 
     def _model(self, fixed: Mapping[str, Array]) -> Model:
         file, latest = self._file, self._latest
@@ -108,7 +99,7 @@ def run_node(
     **options: Any,
 ) -> tuple[Array, ...]:
     """`inputs` are those that the node names, in order. The outputs' shapes are worked out."""
-    arrays = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
+    arrays = _named(list(filter(None, node.input)), inputs)
     helper = onnx.helper
     given = [
         helper.make_tensor_value_info(
@@ -126,6 +117,17 @@ def run_node(
         helper.make_graph([node], "node", given, results), opset_imports=[opset]
     )
     return run_model(model, arrays, device, **options)
+
+
+def _named(names: list[str], inputs: Inputs) -> dict[str, Array]:
+    if isinstance(inputs, Mapping):
+        if set(inputs) != set(names):
+            raise ModelError(f"the model has the inputs {names}, but {list(inputs)} were given")
+        return {name: as_array(inputs[name], f"input {name!r}") for name in names}
+    arrays = inputs if isinstance(inputs, Sequence) else [inputs]
+    if len(arrays) != len(names):
+        raise ModelError(f"the model has the inputs {names}, but {len(arrays)} arrays were given")
+    return _named(names, dict(zip(names, arrays, strict=True)))
 
 
 def _scheduler_for(device: str, target: GPUTarget | str | None) -> CLScheduler:

@@ -1,5 +1,6 @@
 """Networks: built with `Stream` or imported, optimised, planned and run."""
 
+import weftcl.runtime  # noqa: F401  Whole and first, for threads; see weftcl/__init__.py.
 from weftcl.graph.copy_layers import (
     CastLayer,
     ConcatLayer,
@@ -35,8 +36,9 @@ from weftcl.graph.layers import (
 )
 from weftcl.graph.model import Model
 from weftcl.graph.networks import mobilenet_v1, mobilenet_v2, resnet50
-from weftcl.graph.plan import Plan
-from weftcl.graph.stream import Stream, SubStream
+from weftcl.graph.plan import Plan, PlannedLaunch
+from weftcl.graph.source import TensorSpec
+from weftcl.graph.stream import Layer, Stream, SubStream
 
 __all__ = [
     "ActivationLayer",
@@ -54,6 +56,7 @@ __all__ = [
     "GatherLayer",
     "GroupNormalizationLayer",
     "InputLayer",
+    "Layer",
     "LayerNormalizationLayer",
     "MatMulLayer",
     "Model",
@@ -62,6 +65,7 @@ __all__ = [
     "PadLayer",
     "PermuteLayer",
     "Plan",
+    "PlannedLaunch",
     "PoolingLayer",
     "ReductionLayer",
     "ReshapeLayer",
@@ -71,6 +75,7 @@ __all__ = [
     "SpaceToDepthLayer",
     "Stream",
     "SubStream",
+    "TensorSpec",
     "TileLayer",
     "mobilenet_v1",
     "mobilenet_v2",

@@ -1,11 +1,13 @@
 """Devices, tensors, and the functions that chain kernels."""
 
+import weftcl.core  # noqa: F401  Whole and first, for threads; see weftcl/__init__.py.
 from weftcl.runtime.function import Function
 from weftcl.runtime.functions.convolution import CLConvolutionLayer
 from weftcl.runtime.functions.convolution_backward import (
     CLConvolutionBackwardData,
     CLConvolutionBackwardWeights,
 )
+from weftcl.runtime.functions.convolution_choice import MethodInfo
 from weftcl.runtime.functions.copies import (
     CLCast,
     CLConcatenateLayer,
@@ -37,7 +39,7 @@ from weftcl.runtime.functions.softmax import CLSoftmaxLayer
 from weftcl.runtime.functions.sorting import CLSort, CLTopK
 from weftcl.runtime.scheduler import CLScheduler
 from weftcl.runtime.tensor import CLTensor
-from weftcl.runtime.tuner import CLTuner
+from weftcl.runtime.tuner import CLTuner, TunedLayer
 
 __all__ = [
     "CLGEMM",
@@ -76,4 +78,6 @@ __all__ = [
     "CLTopK",
     "CLTuner",
     "Function",
+    "MethodInfo",
+    "TunedLayer",
 ]

@@ -84,11 +84,25 @@ def test_a_close_amid_calls_gives_each_a_right_answer_or_a_clear_error(dense, cl
     together(work, 4)
 
 
-def test_threads_may_be_the_first_to_use_the_packages_names(start, finish):
+def test_threads_may_be_the_first_to_import_any_public_name(start, finish):
     script = """
-import weftcl
+import os, sys, threading
 from concurrent.futures import ThreadPoolExecutor
-names = [*weftcl.__all__, "core", "graph", "runtime"]
-list(ThreadPoolExecutor(len(names)).map(lambda name: getattr(weftcl, name), names))
+import onnx.backend.base, PIL.Image, pyopencl, yaml  # Once, so that each child is quick.
+
+names = ["core.TensorInfo", "runtime.CLTensor", "graph.Stream", "backend.prepare"]
+names += ["load", "WeftError", "register_operator", "Classifier"]
+barrier = threading.Barrier(len(names))
+
+def take(name):
+    barrier.wait()
+    exec("from {0} import {2}".format(*f"weftcl.{name}".rpartition(".")), {})
+
+for first in range(len(names)):
+    if not os.fork():
+        sys.setswitchinterval(1e-6)
+        list(ThreadPoolExecutor(len(names)).map(take, names[first:] + names[:first]))
+        os._exit(0)
+    assert os.wait()[1] == 0
 """
     finish(start("-c", script))

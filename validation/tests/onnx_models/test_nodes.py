@@ -10,7 +10,7 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
-from weftcl import ModelError, backend
+from weftcl import ConfigurationError, ModelError, backend
 
 PROMISED = frozenset(
     re.findall(
@@ -100,6 +100,18 @@ def test_one_node_runs_without_a_model():
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
     result = backend.run_node(onnx.helper.make_node("Transpose", ["x"], ["y"]), [x])
     np.testing.assert_array_equal(result["y"], x.T)
+
+
+def test_the_backend_takes_the_arrays_that_a_model_takes(parse):
+    torch = pytest.importorskip("torch")
+    x = torch.tensor([1.0, -2.0], requires_grad=True)
+    model = parse("(float[2] x) => (float[2] y) {y = Neg(x)}")
+    prepared = backend.prepare(model)
+    results = [prepared.run(inputs) for inputs in (x, [x], {"x": x})]
+    for (y,) in [*results, backend.run_node(model.graph.node[0], [x])]:
+        assert y.tolist() == [-1, 2]
+    with pytest.raises(ConfigurationError, match="input 'x' is ragged"):
+        prepared.run([[1, [2]]])
 
 
 def test_an_input_that_decides_a_shape_may_change_between_runs():
