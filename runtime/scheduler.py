@@ -58,8 +58,8 @@ class CLScheduler:
     def __init__(
         self,
         device: DeviceChoice = None,
-        target: GPUTarget | str | None = None,
         *,
+        target: GPUTarget | str | None = None,
         queue: cl.CommandQueue | None = None,
     ) -> None:
         chosen_target = None if target is None else member("target", target, GPUTarget)
@@ -108,7 +108,7 @@ class CLScheduler:
             raise ConfigurationError(
                 "a scheduler has its own device and target: leave out device= and target="
             )
-        return CLScheduler(device, target)
+        return CLScheduler(device, target=target)
 
     @property
     def queue(self) -> cl.CommandQueue:

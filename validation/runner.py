@@ -112,7 +112,7 @@ def _run_in_worker(batch: Sequence[Case], device: tuple[int, str], seed: int) ->
 
 def _run_batch(batch: Sequence[Case], scheduler: CLScheduler, seed: int) -> Iterator[Outcome]:
     if is_simulated(scheduler):  # Oclgrind confuses a new buffer with a freed one of its context.
-        scheduler = CLScheduler(scheduler.device, scheduler.device_info.target)
+        scheduler = CLScheduler(scheduler.device, target=scheduler.device_info.target)
     trials = []
     for case in batch:
         started = _start(case, scheduler, seed)
