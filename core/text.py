@@ -4,11 +4,18 @@ import re
 from collections.abc import Iterable, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_NAME_WIDTH = 56
 
 
 def printable(text: str) -> str:
     """Paths, labels and layer names come from outside, so they may not steer the terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def short_name(layer: str) -> str:
+    """A layer's name for a table. TFLite joins the names of all that it fused with semicolons."""
+    name = layer.partition(";")[0] or layer
+    return name if len(name) <= _NAME_WIDTH else f"...{name[3 - _NAME_WIDTH :]}"
 
 
 def aligned(rows: Iterable[Sequence[str]]) -> list[str]:

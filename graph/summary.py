@@ -1,6 +1,6 @@
 """A plan, described for a reader."""
 
-from weftcl.core.text import aligned, printable
+from weftcl.core.text import aligned, printable, short_name
 from weftcl.graph.plan import Plan
 
 
@@ -11,7 +11,10 @@ def summarize(name: str, plan: Plan) -> str:
         for side, tensors in (("input", plan.inputs), ("output", plan.outputs))
         for key, tensor in tensors.items()
     ]
-    rows = [(each.layer, each.kernel, str(each.shape), f"{each.flops:,}") for each in launches]
+    rows = [
+        (short_name(each.layer), each.kernel, str(each.shape), f"{each.flops:,}")
+        for each in launches
+    ]
     lines = [
         f"{name} on {device.name}, target {device.target.name.lower()}",
         *aligned(ends),

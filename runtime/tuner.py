@@ -62,12 +62,12 @@ class Tunable(Protocol):
 
 @dataclass
 class TunedLayer:
-    """The seconds of one run of a layer, before and after."""
+    """The time of one run of a layer, which stands for `count` like ones."""
 
-    name: str
+    layer: str
     count: int
-    before: float
-    after: float
+    seconds_before: float
+    seconds_after: float
     candidates: int = 0
 
 
@@ -143,7 +143,7 @@ class _Search:
         entries = list(self._enter(workloads))
         waiting = list(entries)
         while waiting:
-            entry = max(waiting, key=lambda e: e.result.after * e.result.count * e.promise)
+            entry = max(waiting, key=lambda e: e.result.seconds_after * e.result.count * e.promise)
             if self._sweep(entry):
                 entry.promise *= _PATIENCE
                 self._spread(entry.best.fields, [other for other in waiting if other is not entry])
@@ -216,7 +216,7 @@ class _Search:
             tuning = device.tuning.with_settings(settings)
             self._scheduler.device_info = replace(device, tuning=tuning)
             entry.best = candidate
-            entry.result.after *= ratio
+            entry.result.seconds_after *= ratio
 
     def _configure(self, workload: Workload, fields: Fields) -> _Candidate:
         log = list[Setting]()
@@ -239,7 +239,7 @@ class _Search:
 
     def _ratio(self, candidate: Runnable, entry: _Entry) -> float | None:
         """The candidate's time over the best one's, or None unless it wins beyond the noise."""
-        repeats, ratios = max(1, min(100, int(_SAMPLE_SECONDS / entry.result.after))), []
+        repeats, ratios = max(1, min(100, int(_SAMPLE_SECONDS / entry.result.seconds_after))), []
         for _ in range(_ROUNDS):
             ratios.append(
                 self._seconds(candidate, repeats) / self._seconds(entry.best.runnable, repeats)

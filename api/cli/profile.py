@@ -11,6 +11,7 @@ from weftcl.cli.models import choose_inputs, open_model, warm_plan
 from weftcl.cli.options import input_option, model_argument, model_options
 from weftcl.cli.output import say, say_table
 from weftcl.cli.report import Report
+from weftcl.core.text import short_name
 from weftcl.graph.plan import Plan
 from weftcl.runtime.files import replacing
 from weftcl.runtime.profiler import Roofline, device_seconds
@@ -32,7 +33,7 @@ class _Row:
             f"{value:,.1f}" for value in (self.microseconds, self.gflops, self.gbytes_per_second)
         )
         return [
-            self.layer,
+            short_name(self.layer),
             self.kernel,
             self.dtype,
             self.tile,

@@ -8,6 +8,7 @@ import click
 from weftcl.cli.models import choose_inputs, open_model
 from weftcl.cli.options import input_option, model_argument, model_options
 from weftcl.cli.output import say, say_json, say_table
+from weftcl.core.text import short_name
 from weftcl.runtime.tuner import CLTuner
 from weftcl.runtime.tuning_file import tuning_path
 
@@ -52,14 +53,15 @@ def tune(
         say_json({"device": device_name, "file": file, "layers": list(map(asdict, layers))})
         return
     rows = [
-        (layer.name, layer.count, layer.candidates, layer.before * 1e3, layer.after * 1e3)
-        for layer in layers
+        (
+            short_name(each.layer),
+            str(each.count),
+            str(each.candidates),
+            f"{each.seconds_before * 1e3:.3f}",
+            f"{each.seconds_after * 1e3:.3f}",
+        )
+        for each in layers
     ]
-    say_table(
-        [
-            ("layer", "alike", "candidates", "ms before", "ms after"),
-            *((a, str(b), str(c), f"{d:.3f}", f"{e:.3f}") for a, b, c, d, e in rows),
-        ]
-    )
-    gained = any(layer.after < layer.before for layer in layers)
+    say_table([("layer", "alike", "candidates", "ms before", "ms after"), *rows])
+    gained = any(each.seconds_after < each.seconds_before for each in layers)
     say(f"Saved to {tuning_path()}." if gained else "Nothing quicker was found.")

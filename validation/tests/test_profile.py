@@ -14,11 +14,15 @@ PIXELS, INPUTS, OUTPUTS = 16, 8, 24
 
 
 @pytest.fixture
-def profile(monkeypatch):
+def stream():
     stream = Stream() << InputLayer(TensorInfo((1, 4, 4, INPUTS)))
     stream << ConvolutionLayer(np.ones((OUTPUTS, 1, 1, INPUTS)), name="[red]conv") << SoftmaxLayer()
+    return stream << OutputLayer()
+
+
+@pytest.fixture
+def profile(stream, monkeypatch):
     monkeypatch.setitem(sys.modules["weftcl.loading"].NETWORKS, "tiny", lambda: stream)
-    stream << OutputLayer()
     return lambda *options: CliRunner().invoke(main, ["profile", "tiny", *map(str, options)])
 
 
@@ -34,6 +38,16 @@ def test_rates_follow_from_each_launchs_work_and_time(profile):
         softmax["gbytes_per_second"] / report["peak_gbytes_per_second"],
     )
     assert softmax["roofline_share"] == pytest.approx(max(shares))
+
+
+def test_the_table_shortens_long_layer_names_and_the_json_keeps_them(profile, stream, monkeypatch):
+    monkeypatch.setattr(Roofline, "measure", lambda scheduler: Roofline(1e9, None, 1e9))
+    joined, deep = "net/Relu6;" + "net/Conv2D;" * 30, "scope/" * 30 + "last"
+    stream << SoftmaxLayer(name=joined) << SoftmaxLayer(name=deep) << OutputLayer()
+    first, second = (line.split()[0] for line in profile().stdout.splitlines()[3:5])
+    assert (first, second) == ("net/Relu6", "..." + deep[-53:])
+    layers = json.loads(profile("--json").stdout)["layers"]
+    assert [layer["layer"] for layer in layers[2:]] == [joined, deep]
 
 
 def test_the_table_and_the_trace_list_every_launch(profile, tmp_path, monkeypatch):

@@ -201,7 +201,7 @@ def test_the_command_tries_real_kernels(tmp_path, monkeypatch):
     result = CliRunner().invoke(main, ["tune", "tiny", "--budget", "600", "--json"])
     assert result.exit_code == 0, result.output
     (layer,) = json.loads(result.stdout)["layers"]
-    assert (layer["name"], layer["candidates"]) == ("convolution", 1)
+    assert (layer["layer"], layer["candidates"]) == ("convolution", 1)
 
 
 def test_a_tile_is_found_whose_sides_help_only_together(monkeypatch):
