@@ -9,7 +9,7 @@
 //     sum 2          w0 w1 w2
 //     sum 3             w0 w1 w2
 //
-// All of this unrolls, so it serves small, undilated filters; depthwise_general.cl does the rest.
+// All of this unrolls, so it serves filters of a small span; depthwise_general.cl does the rest.
 // A work-item computes BLOCK_X pixels by BLOCK_C channels of one row of tiles.
 //
 // Defines: those of sliding.h and depthwise_epilogue.h; WEIGHTS, their Planes;
@@ -20,8 +20,8 @@
 #include "sliding.h"
 #include "window.h"
 
-#define PATCH_Y ((TILE_Y - 1) * STRIDE_Y + FILTER_Y)
-#define PATCH_X ((TILE_X - 1) * STRIDE_X + FILTER_X)
+#define PATCH_Y ((TILE_Y - 1) * STRIDE_Y + (FILTER_Y - 1) * DILATION_Y + 1)
+#define PATCH_X ((TILE_X - 1) * STRIDE_X + (FILTER_X - 1) * DILATION_X + 1)
 
 // Whether `position`, the i-th of a patch, is in the image. Most i can never fall outside, in the
 // first tile or in the last, and for those the compiler drops the test.
@@ -53,14 +53,14 @@ INLINE void compute_tile(INPUT(T) src, INPUT(WEIGHTS_T) weights, EPILOGUE_PARAMS
                 line[x] = AS_INPUT(LOAD_SOME_BITS(T, pixel, LANES_BEFORE(READ_C, c), ALIGNED));
         }
         UNROLL for (int i = 0; i < TILE_Y; i++) {
-            const int fy = y - i * STRIDE_Y;
+            const int below = y - i * STRIDE_Y, fy = below / DILATION_Y;
             UNROLL for (int fx = 0; fx < FILTER_X; fx++) {
-                if (fy < 0 || fy >= FILTER_Y)
+                if (below < 0 || below % DILATION_Y != 0 || fy >= FILTER_Y)
                     continue;
                 INPUT(WEIGHTS_T) tap = weights + row_in_plane(WEIGHTS, fy, fx) + c;
                 const sum_vec weight = LOAD_WEIGHTS(tap, count);
                 UNROLL for (int j = 0; j < TILE_X; j++) {
-                    sums[i][j] = multiply_add(line[j * STRIDE_X + fx], weight, sums[i][j]);
+                    sums[i][j] = multiply_add(line[j * STRIDE_X + fx * DILATION_X], weight, sums[i][j]);
                 }
             }
         }

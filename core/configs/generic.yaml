@@ -203,8 +203,8 @@ gemm_tensor_core: # also: hopper
   - {when: {loader: image, ragged_k: true}, offered: [tall, narrow, narrowest]}
   - {when: {loader: image, ragged_k: true, hopper: true}, offered: [warpgroup_tall, narrow, narrowest]}
 
-# Facts: layout, type, filter, stride, plain (no dilation or multiplier), width, channels,
-# outputs_per_unit.
+# Facts: layout, type, filter, stride, plain (no dilation or multiplier), dilation, multiplier,
+# width, channels, outputs_per_unit.
 depthwise:
   - unrolled: false # NHWC: the tiled kernel, or else the general one
     vector: 4

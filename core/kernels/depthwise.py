@@ -81,6 +81,8 @@ class DepthwiseKernel(Kernel):
             filter=max(y.size, x.size),
             stride=max(y.stride, x.stride),
             plain=(y.dilation, x.dilation, self._multiplier) == (1, 1, 1),
+            dilation=max(y.dilation, x.dilation),
+            multiplier=self._multiplier,
             width=x.outputs,
             channels=self._geometry.channels,
             outputs_per_unit=self._src.size // (y.stride * x.stride * device.compute_units),

@@ -16,6 +16,7 @@ quick_other:
   tier: quick
   fixed: {op: depthwise, height: 5, width: 6, channels: 5, kernel: 3, same: true}
   cases:
+    - {target: cpu, width: 17, dilation: [3, 2]}
     - {target: midgard, method: gemm, multiplier: 2}
     - {target: bifrost, dtype: f16, accumulate: f16}
     - {target: valhall, dtype: f16, tensor_padding: none}
@@ -62,6 +63,17 @@ tuned:
     kernel: [3, 5, [1..7, 1..7]]
     stride: [1, 2, [1..2, 1..2]]
     ceil_mode: [false, true]
+
+dilated_tiles:
+  fixed: {op: depthwise, target: cpu, layout: nhwc}
+  pairs:
+    dtype: [f16, f32]
+    height: [1..3, 10..20]
+    width: [1..3, 7, 15..30]
+    channels: [3, 16, 17..40]
+    kernel: [3, 5, [1..4, 1..4]]
+    dilation: [2, 4, [1..3, 1..3]]
+    same: [true]
 
 half_sums:
   fixed: {op: depthwise, accumulate: f16}
