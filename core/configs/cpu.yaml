@@ -28,6 +28,8 @@ convolution:
   # With many cores and few channels, Winograd's further launches cost more than it saves.
   - when: {type: F32, taps: [9, 25], stride: 1, channels: {min: 64}, outputs: {min: 64}, pixels: {min: 36}, flops_per_unit: {min: 20000000}}
     method: WINOGRAD
+  - when: {type: F32, taps: 9, stride: 1, channels: {min: 16}, outputs: {min: 16}, pixels: {min: 128}, flops_per_unit: {min: 5000000}}
+    method: WINOGRAD
   - when: {type: F32, taps: [9, 25], stride: 1, channels: {min: 256}, outputs: {min: 256}, pixels: {min: 36}}
     method: WINOGRAD
   - when: {type: F32, taps: {min: 49}, stride: 1, channels: {min: 64}, outputs: {min: 64}, side: {min: 48}, pixels: {min: 16384}}
@@ -79,7 +81,7 @@ gemm_registers:
   # AVX-512 has 32 registers.
   - {when: {variant: NATIVE, vector_width: 16, n: {min: 64}}, vectors: 4}
   - {when: {variant: NATIVE, m: {max: 2}}, vectors: 4}
-  - {when: {variant: NATIVE, m: {min: 1024}, k: {min: 1024}}, block_bytes: 262144}
+  - {when: {variant: NATIVE, m: {min: 1024}, k: {min: 1024}}, block_bytes: 262144, block_depth: 512, tasks_per_unit: 32}
 
 gemm_lowp:
   - when: {tensor_cores: false}
@@ -114,6 +116,7 @@ fused_band:
 
 depthwise:
   - {vector: 8, height: 1, width: 7, block_tiles: 16, block_vectors: 128}
+  - {when: {multiplier: 1, dilation: {max: 4}, filter: {max: 5}, stride: 1}, unrolled: true}
   - {when: {vector_width: 4}, vector: 4}
   - {when: {vector_width: 16, layout: NHWC, channels: {min: 16}}, vector: 16}
 

@@ -89,6 +89,9 @@ class RegisterTile:
         wanted = ceil_div(self.tasks_per_unit * device.compute_units, max(1, product.batches))
         if product.m > product.n:  # Cut the longer side: each block reads all of the other.
             row_blocks = min(row_tiles, round_up(row_blocks, wanted))
+        else:  # Unless the columns alone would leave units idle.
+            busy = ceil_div(device.compute_units, max(1, product.batches * column_tiles))
+            row_blocks = max(row_blocks, min(row_tiles, 2 * busy - 1))
         rows = max(1, ceil_div(row_tiles, row_blocks)) * self.rows
         tiles = column_tiles // max(1, min(column_tiles, ceil_div(wanted, row_blocks)))
         if k_blocks > 1:  # The block's partial sums share the cache.
