@@ -3,7 +3,9 @@
 
 #define kernel static __attribute__((noinline))
 #define reqd_work_group_size(x, y, z)
+// Only a kernel may declare variables in these two address spaces.
 #define local private
+#define constant const private
 #define get_global_id(dimension) task
 #define get_group_id(dimension) task
 #define get_local_id(dimension) 0

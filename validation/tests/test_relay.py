@@ -10,10 +10,14 @@ from weftcl.core.device_info import Capability
 from weftcl.core.tuning import Setting, Tuning
 from weftcl.graph import ConvolutionLayer, InputLayer, OutputLayer, SoftmaxLayer, Stream
 from weftcl.runtime import CLScheduler
+from weftcl.runtime.relay import Relay
+from weftcl.validation.case import Case
+from weftcl.validation.datasets import load_cases
+from weftcl.validation.runner import start_trial
 
 X = np.random.default_rng(0).standard_normal((1, 24, 24, 8), np.float32)
 SAME = PadStrideInfo(pad_left=1, pad_right=1, pad_top=1, pad_bottom=1)
-APART = Setting("relay", {}, {"joins": False})
+APART, JOINED = (Setting("relay", {}, {"joins": joins}) for joins in (False, True))
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +74,24 @@ def test_the_legs_can_be_run_one_by_one(cpu):
     src.write(X)
     assert len(list(plan.run_stepwise())) == 10
     np.testing.assert_array_equal(dst.numpy(), model(X))
+
+
+def test_every_source_that_a_cpu_runs_is_right_as_a_leg(cpu):
+    joining = cpu.described_as(replace(cpu.device_info, tuning=Tuning((JOINED,))))
+    trials, sources = [], set()
+    for case in load_cases("quick", ["/quick"]):
+        is_gpu_block = case.group.startswith("fused") and case["target"] != "cpu"
+        if case["refused"] or case["device"] or case.needs or is_gpu_block:
+            continue
+        trial = start_trial(Case(case.group, {**case.settings, "target": "cpu"}), joining)
+        own = {step.kernel.entry for function in trial.functions for step in function.chain.steps}
+        if not own <= sources:
+            trials.append(trial)
+            sources |= own
+    chains = [function.chain for trial in trials for function in trial.functions]
+    steps = [(step, chain) for chain in chains for step in chain.steps if step.kernel.window.steps]
+    relay = Relay(joining, [step.kernel for step, _ in steps], [])
+    for step, chain in steps:
+        step.commands, chain.is_bound = relay.bind([(step.kernel, chain)]).commands, True
+    assert [fault for trial in trials for fault in trial.faults()] == []
+    assert {"bitonic", "fft", "fused_band", "winograd"} <= sources
