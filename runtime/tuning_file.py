@@ -4,6 +4,8 @@ import os
 import time
 import warnings
 from collections.abc import Iterable
+from copy import deepcopy
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,19 @@ from weftcl.core.tuning import Fact, Setting, Tuning
 from weftcl.runtime.files import replacing
 
 FORMAT = 1
+# PyYAML fails in the last four ways on a value that does not suit its tag, such as `!!int x`.
+_READ_ERRORS = (
+    OSError,
+    RecursionError,
+    yaml.YAMLError,
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    ValueError,
+)
+
+Document = dict[str, Any]
+"""The file as it is written. Another version may have put things there that this one cannot use."""
 
 
 class _UnusableError(Exception):
@@ -38,10 +53,26 @@ def device_key(device: cl.Device, target: GPUTarget) -> str:
 def load_tuning(key: str) -> Tuning:
     path = tuning_path()
     try:
-        return _read(path).get(key, Tuning())
+        entries = _read(path)["devices"].get(key, [])
     except _UnusableError as error:
         warnings.warn(f"the tuning file {path} is ignored, as {error}", stacklevel=2)
         return Tuning()
+    settings, left_out = [], list[str]()
+    for number, entry in enumerate(entries, 1):
+        if not _is_setting(entry):
+            left_out.append(f"setting {number}, which is not a section, when and fields")
+            continue
+        known = _known_fields(entry["section"], entry["fields"])
+        left_out += [f"{n!r} in {entry['section']!r}" for n in entry["fields"] if n not in known]
+        if known:
+            settings.append(Setting(entry["section"], entry["when"], known))
+    if left_out:
+        warnings.warn(
+            f"the tuning file {path} has values that this version does not take, so their "
+            f"defaults apply: {'; '.join(dict.fromkeys(left_out))}. Tune again, or remove them",
+            stacklevel=2,
+        )
+    return Tuning(tuple(settings))
 
 
 def save_settings(key: str, settings: Iterable[Setting]) -> None:
@@ -52,15 +83,17 @@ def save_settings(key: str, settings: Iterable[Setting]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock"):
-            devices = _read_or_set_aside(path)
-            devices[key] = devices.get(key, Tuning()).with_settings(settings)
+            document = _read_or_set_aside(path)
+            devices = document["devices"]
+            devices[key] = reduce(_merged, settings, devices.get(key, []))
+            text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None)
             with replacing(path) as draft:
-                draft.write_text(_dumped(devices), encoding="utf-8")
+                draft.write_text(text, encoding="utf-8")
     except OSError as error:
         raise WeftError(f"cannot write {path} ({error}): set WEFTCL_TUNING to another") from None
 
 
-def _read_or_set_aside(path: Path) -> dict[str, Tuning]:
+def _read_or_set_aside(path: Path) -> Document:
     try:
         return _read(path)
     except _UnusableError as error:
@@ -68,54 +101,60 @@ def _read_or_set_aside(path: Path) -> dict[str, Tuning]:
             raise OSError("it is not a file") from None
         kept = path.rename(path.with_name(f"{path.name}.{time.time_ns()}.unusable"))
         warnings.warn(f"the tuning file was moved to {kept}, as {error}", stacklevel=2)
-        return {}
+        return _read(path)
 
 
-def _read(path: Path) -> dict[str, Tuning]:
+def _read(path: Path) -> Document:
     try:
         document = yaml.safe_load(path.read_bytes())
     except FileNotFoundError:
-        return {}
-    except (OSError, RecursionError, ValueError, yaml.YAMLError) as error:
+        document = None
+    except _READ_ERRORS as error:
         raise _UnusableError(f"it cannot be read: {' '.join(str(error).split())}") from None
     if document is None:
-        return {}
+        document = {"weftcl_tuning": FORMAT}
     if not isinstance(document, dict) or document.get("weftcl_tuning") != FORMAT:
         raise _UnusableError(f"it does not say `weftcl_tuning: {FORMAT}`")
-    try:
-        return {
-            key: Tuning(tuple(_setting(**entry) for entry in entries))
-            for key, entries in document["devices"].items()
-        }
-    except (AttributeError, KeyError, TypeError):
-        raise _UnusableError("its devices are not lists of section, when and fields") from None
+    # Whoever deletes the last setting by hand leaves a key without a value.
+    devices = document.get("devices") or {}
+    if not isinstance(devices, dict) or not all(
+        isinstance(v or [], list) for v in devices.values()
+    ):
+        raise _UnusableError("its devices do not each have a list of settings")
+    return document | {"devices": {key: entries or [] for key, entries in devices.items()}}
 
 
-def _setting(section: str, when: dict[str, Any], fields: dict[str, Any]) -> Setting:
+def _is_setting(entry: Any) -> bool:
+    kinds = {"section": str, "when": dict, "fields": dict}
+    return (
+        isinstance(entry, dict)
+        and all(isinstance(entry.get(name), kind) for name, kind in kinds.items())
+        and all(isinstance(fact, Fact) for fact in entry["when"].values())
+    )
+
+
+def _known_fields(section: str, fields: dict[str, Any]) -> dict[str, Any]:
     """Values reach OpenCL source, so each is swapped for its equal in the search space."""
-    if not all(isinstance(fact, Fact) for fact in when.values()):
-        raise _UnusableError(f"a condition in {section!r} is not a single value")
-    known = {}
-    for name, value in fields.items():
-        values = search_space().get(section, {}).get(name, [])
-        if value not in values:
-            raise _UnusableError(f"the value of {name!r} in {section!r} is not one of {values}")
-        known[name] = values[values.index(value)]
-    return Setting(section, when, known)
-
-
-class _PlainDumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
-def _dumped(devices: dict[str, Tuning]) -> str:
-    entries = {
-        key: [
-            {"section": s.section, "when": dict(s.when), "fields": dict(s.fields)}
-            for s in tuning.settings
-        ]
-        for key, tuning in devices.items()
+    space = search_space().get(section, {})
+    return {
+        name: space[name][space[name].index(value)]
+        for name, value in fields.items()
+        if value in space.get(name, ())
     }
-    document = {"weftcl_tuning": FORMAT, "devices": entries}
-    return yaml.dump(document, Dumper=_PlainDumper, sort_keys=False, default_flow_style=None)
+
+
+def _merged(entries: list[Any], setting: Setting) -> list[Any]:
+    """With `setting` last, joined with any entry for the same facts. The others are kept."""
+    others, merged = [], {"section": setting.section, "when": dict(setting.when)}
+    fields: dict[str, Any] = {}
+    for entry in entries:
+        if _is_setting(entry) and (entry["section"], entry["when"]) == (
+            setting.section,
+            setting.when,
+        ):
+            merged |= entry
+            fields |= entry["fields"]
+        else:
+            others.append(entry)
+    # YAML would write a list that two settings share as an anchor and an alias.
+    return [*others, {**merged, "fields": fields | deepcopy(dict(setting.fields))}]

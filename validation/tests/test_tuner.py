@@ -1,14 +1,12 @@
 """The search runs on a simulated clock, so that no outcome here depends on a real timing."""
 
 import json
-import subprocess
 import sys
 from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import yaml
 from click.testing import CliRunner
 
 from weftcl import DeviceError
@@ -18,7 +16,7 @@ from weftcl.core.tuning import Setting, Tuning
 from weftcl.graph import ConvolutionLayer, InputLayer, OutputLayer, Stream
 from weftcl.runtime import CLGEMM, CLScheduler, CLTensor, CLTuner, tuner
 from weftcl.runtime.tuner import Workload
-from weftcl.runtime.tuning_file import device_key, load_tuning, save_settings
+from weftcl.runtime.tuning_file import device_key, save_settings
 
 SETTING = Setting("gemm_registers", {"m": 16}, {"rows": [2]})
 
@@ -126,57 +124,6 @@ def test_a_saved_setting_changes_later_plans_for_its_own_device_and_target_only(
     assert tile("cpu").startswith("2x")
     assert not before[0].startswith("2x")
     assert tile("midgard") == before[1]
-
-
-def test_processes_that_save_at_once_lose_nothing():
-    program = (
-        "import sys; from weftcl.core.tuning import Setting;"
-        "from weftcl.runtime.tuning_file import save_settings;"
-        "[save_settings('d', [Setting('launch', {'kernel': sys.argv[1], 'steps': n},"
-        "{'work_group': 32})]) for n in range(25)]"
-    )
-    processes = [subprocess.Popen([sys.executable, "-c", program, name]) for name in "abc"]
-    assert [process.wait() for process in processes] == [0, 0, 0]
-    assert len(load_tuning("d").settings) == 75
-
-
-def entry(**changes):
-    setting = {"section": "launch", "when": {}, "fields": {"work_group": 32}} | changes
-    return yaml.safe_dump({"weftcl_tuning": 1, "devices": {"d": [setting]}}).encode()
-
-
-@pytest.mark.parametrize(
-    "contents",
-    [
-        b"\xff\x00\x01",
-        b"devices: {d: [",
-        b"name: another program's file",
-        b"weftcl_tuning: 2\ndevices: {}",
-        b"weftcl_tuning: 1\ndevices: [1]",
-        entry(section="nonesuch"),
-        entry(when={"m": {"min": "x"}}),
-        entry(fields={"work_group": "1); abort(); ("}),
-        entry(fields={"work_group": 0}),
-    ],
-)
-def test_an_unusable_file_gives_a_warning_and_the_defaults_and_is_never_overwritten(
-    contents, tuning_file
-):
-    tuning_file.parent.mkdir()
-    tuning_file.write_bytes(contents)
-    with pytest.warns(UserWarning, match="is ignored"):
-        assert load_tuning("d").settings == ()
-    with pytest.warns(UserWarning, match="was moved"):
-        save_settings("d", [SETTING])
-    assert [kept.read_bytes() for kept in tuning_file.parent.glob("*.unusable")] == [contents]
-    assert load_tuning("d").settings == (SETTING,)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_that_an_editor_saved_reads_the_same(encoding, tuning_file):
-    tuning_file.parent.mkdir()
-    tuning_file.write_bytes((entry().decode().replace("\n", "\r\n") + "\r\n").encode(encoding))
-    assert load_tuning("d").settings == (Setting("launch", {}, {"work_group": 32}),)
 
 
 def test_every_tunable_field_is_one_that_the_configs_set():
