@@ -9,7 +9,7 @@ from weftcl.core.data_types import DataLayout, DataType, Shape
 from weftcl.core.device_info import Capability, DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.layer_info import MAX_REACH, PadStrideInfo
-from weftcl.core.tensor_info import TensorInfo, check_rank
+from weftcl.core.tensor_info import MAX_ELEMENTS, TensorInfo, check_rank
 from weftcl.core.window import ceil_div
 
 
@@ -88,6 +88,11 @@ class SlidingWindow:
                     f"the filter spans {slide.span} pixels of {name}, but src ({describe(src)}) "
                     f"has {slide.extent}, plus {slide.before + slide.after} of convolution padding"
                 )
+        if max(math.prod(size), *(s.before + s.extent + s.after for s in slides)) > MAX_ELEMENTS:
+            raise ConfigurationError(
+                f"the filter {size}, or src ({describe(src)}) with its convolution padding, "
+                f"spans over {MAX_ELEMENTS:,} elements"
+            )
         return cls.of(batch, channels, slides)
 
     @classmethod

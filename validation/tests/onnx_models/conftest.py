@@ -1,25 +1,8 @@
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 
 import weftcl
-
-
-@pytest.fixture
-def parse():
-    """A model from ONNX's text form. A keyword adds a constant: an array, or a shape to fill."""
-
-    def parse(text, opset=18, **constants):
-        header = f'<ir_version: 9, opset_import: ["" : {opset}, "custom" : 1]> model '
-        model, rng = onnx.parser.parse_model(header + text), np.random.default_rng(0)
-        for name, given in constants.items():
-            array = rng.standard_normal(given, np.float32) if isinstance(given, tuple) else given
-            array = np.float32(array) if isinstance(array, float) else np.asarray(array)
-            model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
-        return model
-
-    return parse
 
 
 @pytest.fixture

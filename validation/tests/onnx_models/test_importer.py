@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+from onnx_models.builder import parse
 
 import weftcl
 from weftcl import ModelError
@@ -46,7 +47,7 @@ FLOOR_OF = 'nearest_mode="floor", coordinate_transformation_mode'
         ),
     ],
 )
-def test_an_older_opset_means_what_it_does_to_onnx_runtime(opset, body, parse, launched):
+def test_an_older_opset_means_what_it_does_to_onnx_runtime(opset, body, launched):
     scales = {"larger": [1, 1, 2, 1.5], "smaller": [1, 1, 1 / 3, 0.5], "none": []}
     constants = {name: np.float32(values) for name, values in scales.items()}
     text = f"(float[2,3,6,8] x) => (float[A,B,C,D] y) {{ {body} }}"
@@ -63,13 +64,13 @@ def test_an_older_opset_means_what_it_does_to_onnx_runtime(opset, body, parse, l
         "v, at = TopK<axis=2>(x, two) f = Cast<to=1>(at) y = Add(v, f)",
     ],
 )
-def test_volumes_and_indices_agree_with_onnx_runtime(body, parse, launched):
+def test_volumes_and_indices_agree_with_onnx_runtime(body, launched):
     constants = {"w": (6, 2, 2, 3, 1), "each": (4, 1, 3, 3, 3), "two": [2]}
     text = f"(float[2,4,5,6,7] x) => (float[A,B,C,D,E] y) {{ {body} }}"
     assert launched(parse(text, pads=[0, 0, 1, 0, 2, 0, 0, 0, 1, 0], **constants))
 
 
-def test_several_inputs_and_outputs_keep_their_names_types_and_open_sizes(parse):
+def test_several_inputs_and_outputs_keep_their_names_types_and_open_sizes():
     text = "(float[N,3] x, int64[K] at) => (float[N,K] picked, bool[N,3] positive)"
     model = weftcl.load(
         parse(f"{text} {{ picked = Gather<axis=1>(x, at) positive = Less(zero, x) }}", zero=0.0),
@@ -85,7 +86,7 @@ def test_several_inputs_and_outputs_keep_their_names_types_and_open_sizes(parse)
     np.testing.assert_array_equal(positive, x > 0, strict=True)
 
 
-def test_a_fixed_size_holds_but_for_a_batch_that_the_outputs_follow(parse):
+def test_a_fixed_size_holds_but_for_a_batch_that_the_outputs_follow():
     text = "(float[1,2,3] x) => (float[1,6] y) { y = Reshape(x, shape) }"
     follows, baked = (weftcl.load(parse(text, shape=shape)) for shape in ([0, -1], [1, -1]))
     assert follows(np.zeros((4, 2, 3), np.float32)).shape == (4, 6)
@@ -95,7 +96,7 @@ def test_a_fixed_size_holds_but_for_a_batch_that_the_outputs_follow(parse):
         follows(np.zeros((1, 2, 5), np.float32))
 
 
-def test_one_message_lists_all_that_is_unsupported_with_its_node(parse):
+def test_one_message_lists_all_that_is_unsupported_with_its_node():
     body = """[one] a = Sin(x) [two] b = custom.Magic(a) [three] c = Cast<to=8>(b)
         [four] d = ConvTranspose(c, cube) [five] e, mean = BatchNormalization(d, d, d, d, d)
         [six] f = Pad<mode="noise">(e, pads) [seven] y = Reshape(f, x)"""
@@ -130,17 +131,69 @@ def test_one_message_lists_all_that_is_unsupported_with_its_node(parse):
     ],
     ids=["cycle", "missing value", "unknown attribute", "shapes", "index"],
 )
-def test_an_inconsistent_graph_is_refused(body, message, parse):
+def test_an_inconsistent_graph_is_refused(body, message):
     with pytest.raises(ModelError, match=message):
         weftcl.load(parse(f"{VECTOR} {{ {body} }}", w=(3, 3), far=[4]))
 
 
-def test_a_file_that_is_cut_short_or_damaged_is_refused_or_still_a_model(parse, tmp_path):
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("y = Pad(x, two)", "pads has 2 entries, but needs 6"),
+        ("y = Slice(x, two, one)", "ends has 1 entries, but needs 2"),
+        ("y = Reshape(x, half)", "input 1 must hold integers"),
+        ("y = Clip(x, v)", "min has 4 entries, but needs 1"),
+        ("y = MaxPool<kernel_shape=[2], strides=[1,1]>(x)", "strides has 2 entries, but needs 1"),
+        ('y = MaxPool<kernel_shape=[2], strides=[0], auto_pad="SAME_UPPER">(x)', "stride is 0"),
+        ("y = ConvTranspose<group=0>(x, x)", "group is 0"),
+        ("y = MatMul(x, half)", "must each have an axis"),
+        ("y = Gemm(row, row, v)", r"C \(4,\) does not broadcast to the product \(1, 1\)"),
+        ("y = Range(half, half, nothing)", "steps of 0.0"),
+        ("y = Resize(x, , endless)", "scales is"),
+        ("y = QuantizeLinear(x, v)", r"4 scales, but \(1, 2, 4\) needs one"),
+        ("y = DequantizeLinear(x, half)", "input 0 is F32"),
+        (
+            'y = com.microsoft.QLinearSoftmax<opset="new">(q, half, q, half)',
+            "'opset' is of type str",
+        ),
+        ("a, y = com.microsoft.QLinearSigmoid(q, half, q, half)", "no node gives the value 'y'"),
+        ('y = QLinearConv<auto_pad="WIDE">(q, half, q, q, half, q, half, q)', "auto_pad='WIDE'"),
+    ],
+)
+def test_a_wrong_count_type_or_value_is_named(body, message):
+    constants = {"one": [1], "two": [0, 0], "half": 0.5, "nothing": 0.0, "v": (4,), "row": (1, 1)}
+    constants |= {"endless": np.float32([1, 1, np.inf]), "q": np.uint8(3)}
+    with pytest.raises(ModelError, match=message):
+        weftcl.load(parse(f"(float[1,2,4] x) => (float y) {{ {body} }}", **constants))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("y = Cast<to=6>(c)", np.int32([0, 2**31 - 1, -(2**31), -2, 2**31 - 1])),
+        ("y = Cast<to=2>(c)", np.uint8([0, 255, 0, 0, 255])),
+        ("y = QuantizeLinear(c, tiny, zero)", np.int8([0, 127, -128, -128, 127])),
+    ],
+)
+def test_a_constant_saturates_as_a_value_on_the_device_does(body, expected):
+    c = np.float32([np.nan, np.inf, -np.inf, -2.7, 3e9])
+    model = weftcl.load(parse(f"() => (float y) {{ {body} }}", c=c, tiny=1e-40, zero=np.int8(0)))
+    np.testing.assert_array_equal(model(), expected, strict=True)
+
+
+def test_a_pad_value_that_the_type_cannot_hold_is_refused():
+    model = parse("(int32[2] x) => (int32[4] y) { y = Pad(x, pads, c) }", pads=[1, 1], c=1e30)
+    with pytest.raises(ModelError, match="but src is S32"):
+        weftcl.load(model)
+
+
+def test_a_file_that_is_cut_short_or_damaged_is_refused_or_still_a_model(tmp_path):
     body = "c = Conv<strides=[1,2]>(x, w) y = Reshape(c, shape)"
     model = parse(
         f"(float[1,2,3,3] x) => (float[1,4] y) {{ {body} }}", w=(2, 2, 2, 2), shape=[1, -1]
     )
-    model.opset_import.pop()
+    del model.opset_import[1:]
     whole, path, rng = model.SerializeToString(), tmp_path / "m.onnx", np.random.default_rng(0)
     for length in range(len(whole)):
         path.write_bytes(whole[:length])
@@ -165,7 +218,7 @@ def test_a_pickle_is_refused_under_any_name_and_never_opened(name, tmp_path):
 
 
 @pytest.fixture
-def external(parse, tmp_path):
+def external(tmp_path):
     """The path of a model that adds 0, 1, 2 and 3 from the file `weights` beside it."""
     path = tmp_path / "folder" / "m.onnx"
     path.parent.mkdir()
@@ -196,7 +249,7 @@ def test_external_data_that_is_not_whole_in_the_models_folder_is_refused(way, ex
         weftcl.load(external)
 
 
-def test_no_text_of_a_model_reaches_opencl_source(parse):
+def test_no_text_of_a_model_reaches_opencl_source():
     proto = parse(
         "(float[2,4] marker_x) => (float[2,4] marker_y) "
         "{ marker_p = MatMul(marker_x, marker_w) marker_y = Softmax(marker_p) }",
@@ -209,7 +262,7 @@ def test_no_text_of_a_model_reaches_opencl_source(parse):
 
 
 @pytest.mark.parametrize("limit", ["memory_bytes", "max_buffer_bytes"])
-def test_a_model_too_large_for_the_device_is_refused_before_allocating(limit, parse, monkeypatch):
+def test_a_model_too_large_for_the_device_is_refused_before_allocating(limit, monkeypatch):
     body = "wide = ConstantOfShape(shape) y = Add(wide, x)"
     model = weftcl.load(parse(f"(float[1] x) => (float[N] y) {{ {body} }}", shape=[2**30]))
     limits = {"memory_bytes": 2**40, "max_buffer_bytes": 2**40, limit: 10**9}

@@ -15,6 +15,7 @@ from tflite_models.cases import (
     IMAGE,
     VALID,
     X,
+    Y,
     convolution,
     flattened_by_its_shape,
 )
@@ -129,6 +130,53 @@ def test_one_message_lists_every_unsupported_operator_and_option_with_its_node(p
     listed = "SIN at 't1'.*COS at 't3'.*CONV_2D at 't6'.*SIGN_BIT.*BatchDims.*TILE at.*constant"
     with pytest.raises(weftcl.ModelError, match=listed):
         weftcl.load(Flatbuffer(outputs).save(path))
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        (op("BROADCAST_TO", Y, ints(5, 2)), "do not broadcast"),
+        (op("SPLIT_V", X, ints(2, 9), np.int32(1), count=2), r"\[2, 9\] does not split axis 1"),
+        (op("SLICE", Y, ints(0, 0), ints(6, 2)), "lies outside"),
+        (op("GATHER", X, ints(0, 7), options="Gather", axis=1), "outside axis 1"),
+        (op("RANGE", *ints(0, 5, 0), dtype=np.int32), "steps of 0"),
+        (op("PAD", X, ints(1, 1)), "input 1 has 2 entries, but needs 8"),
+        (op("RELU", X, dtype=np.int32), "gives F32, but 't1' is int32"),
+        (op("RELU", X, count=2), "has 2 outputs, not 1"),
+        (op("RELU", X, dtype=np.int8, scales=[-1.0]), "negative or not finite"),
+        (op("RELU", Tensor(np.zeros(2, np.int8), [0.5, 0.25])), "a scale for each channel"),
+        (convolution(Y), r"\(6, 1\), but needs 4 axes"),
+        (convolution(padding=2), "must be SAME or VALID"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_operator_that_does_not_suit_its_tensors_is_refused_by_name(path, case, message):
+    with pytest.raises(weftcl.ModelError, match=message):
+        weftcl.load(Flatbuffer(case).save(path))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda graph: setattr(graph, "outputs", [-1]), "names tensor -1"),
+        (lambda graph: setattr(graph.operators[0], "inputs", [-2]), "names tensor -2"),
+        (lambda graph: setattr(graph.operators[0], "opcodeIndex", 1), "names operator code 1"),
+        (lambda graph: setattr(graph.tensors[0], "buffer", 1), "names buffer 1"),
+        (lambda graph: setattr(graph.operators[0], "outputs", [0]), "has a value already"),
+    ],
+)
+def test_an_index_that_leads_astray_is_refused(path, damage, message):
+    file = Flatbuffer(op("RELU", X))
+    damage(file.graph)
+    with pytest.raises(weftcl.ModelError, match=message):
+        weftcl.load(file.save(path))
+
+
+def test_one_zero_point_serves_every_channel(path):
+    steps = Tensor(np.int8([[5], [7]]), [0.5, 0.25], zero_point=3, constant=True)
+    file = Flatbuffer(op("DEQUANTIZE", steps))
+    file.graph.tensors[0].quantization.zeroPoint = [3]
+    assert weftcl.load(file.save(path))().tolist() == [[1], [1]]
 
 
 def test_a_cycle_is_refused(path):
