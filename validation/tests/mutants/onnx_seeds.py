@@ -1,0 +1,139 @@
+"""Tiny ONNX models that between them use every operator. `x` is an image, and `m` a matrix."""
+
+import numpy as np
+import onnx
+
+INPUTS = {
+    "x": "float[2,4,5,6]",
+    "m": "float[3,4]",
+    "line": "float[N,4,7]",
+    "cube": "float[1,2,3,4,3]",
+    "at": "int64[3]",
+    "n": "int32[3,4]",
+    "u": "uint8[2,4,5,6]",
+    "um": "uint8[3,4]",
+}
+_RNG = np.random.default_rng(0)
+_NORMAL = {"w": (4, 4, 3, 2), "each": (4, 1, 3, 3), "point": (4, 4, 1, 1), "halved": (4, 2, 2, 2)}
+_NORMAL |= {"taps": (3, 4, 3), "block": (2, 2, 2, 2, 2), "square": (4, 4), "v": (4,), "pair": (2,)}
+CONSTANTS = {
+    **{name: _RNG.standard_normal(shape, np.float32) for name, shape in _NORMAL.items()},
+    **{name: np.float32(n) for name, n in {"low": -1, "high": 2, "step": 0.05}.items()},
+    **{name: np.int64([n]) for name, n in {"zero": 0, "one": 1, "two": 2, "last": -1}.items()},
+    **{name: np.int64(n) for name, n in {"start": 0, "stop": 4, "by": 2}.items()},
+    "var": np.float32([1, 2, 3, 4]),
+    "scales": np.float32([1, 1, 1.5, 0.6]),
+    "region": np.float32([0, 0, 0.2, -0.1, 1, 1, 0.9, 1.2]),
+    "sizes": np.int64([2, 4, 3, 8]),
+    "pads": np.int64([0, 0, 1, 2, 0, 1, 2, -1]),
+    "parts": np.int64([1, 3]),
+    "wider": np.int64([2, 1, 4]),
+    "picks": np.int64([[3, -1], [0, 2]]),
+    "rows": np.int64([0, -1]),
+    "three": np.int32(3),
+    "middle": np.uint8(120),
+    "none": np.int8(0),
+    "nones": np.zeros(4, np.int8),
+    "steps": np.float32([0.01, 0.02, 0.03, 0.04]),
+    "qw": _RNG.integers(-100, 100, (4, 4, 3, 2), np.int8),
+    "qeach": _RNG.integers(-100, 100, (4, 1, 3, 3), np.int8),
+    "qsquare": _RNG.integers(-100, 100, (4, 4), np.int8),
+    "qv": np.int32([100, -200, 0, 50]),
+}
+_UNARY = """Abs Ceil Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Neg Reciprocal Relu
+    Sigmoid Softplus Sqrt Tanh Identity Softmax LogSoftmax ArgMax ArgMin"""
+_BINARY = "Add Sub Mul Div Pow Max Min Sum PRelu Equal Less Greater LessOrEqual GreaterOrEqual"
+_REDUCTIONS = "L2 Max Mean Min Sum SumSquare"
+_Q, _MS = "step, middle", "com.microsoft."
+_CURRENT = [
+    *(f"y = {kind}(m)" for kind in _UNARY.split()),
+    *(f"y = {kind}(m, v)" for kind in _BINARY.split()),
+    *(f"y = Reduce{kind}(x, parts)" for kind in _REDUCTIONS.split()),
+    "a = Less(m, v) b = Not(a) c = And(a, b) d = Or(c, b) y = Where(d, m, low)",
+    "a = Mod(n, three) b = Abs(a) c = Cast<to=1>(b) y = CastLike(c, at)",
+    "y = Clip(m, low, high)",
+    "y, kept = Dropout(m)",
+    "c = Conv<strides=[2,1], pads=[1,0,1,1], dilations=[1,2]>(x, w, v) y = Relu(c)",
+    'y = Conv<group=2, auto_pad="SAME_UPPER">(x, halved)',
+    "y = Conv<group=4, pads=[1,1,1,1], strides=[1,2]>(x, each, v)",
+    "d = Conv<group=4, pads=[1,1,1,1]>(x, each) r = Relu(d) p = Conv(r, point) y = Add(p, x)",
+    "p = Pad(x, pads) c = Conv(x, point) y = BatchNormalization(c, v, v, v, var)",
+    "y = Conv<strides=[2], pads=[1,1]>(line, taps)",
+    "y = Conv<pads=[1,0,0,0,1,0]>(cube, block)",
+    "y = ConvTranspose<strides=[2,1], pads=[1,0,0,1], output_padding=[1,0]>(x, w, v)",
+    "y = ConvTranspose<strides=[2,2], group=2, output_shape=[10,12]>(x, halved)",
+    "y = MaxPool<kernel_shape=[3,2], strides=[2,2], pads=[1,0,1,1], ceil_mode=1>(x)",
+    "p, y = MaxPool<kernel_shape=[2,2], dilations=[2,1], storage_order=1>(x)",
+    'y = AveragePool<kernel_shape=[2,3], auto_pad="SAME_LOWER", count_include_pad=1>(x)',
+    "y = AveragePool<kernel_shape=[2,2,2], strides=[1,2,1]>(cube)",
+    "y = GlobalMaxPool(x)",
+    "p = GlobalAveragePool(x) f = Flatten<axis=1>(p) y = Gemm<transB=1>(f, square, v)",
+    "y = Gemm<transA=1, alpha=0.5, beta=2.0>(m, m, v)",
+    "t = Transpose<perm=[0,1,3,2]>(x) y = MatMul(x, t)",
+    "p = MatMul(m, square) y = Add(p, v)",
+    "y = InstanceNormalization<epsilon=0.1>(x, v, v)",
+    "y = GroupNormalization<num_groups=2>(x, v, v)",
+    "y, mean, inverse = LayerNormalization<axis=-1>(m, v, v)",
+    "y = LRN<size=3, alpha=0.1>(x)",
+    "values, y = TopK<axis=1>(m, two)",
+    "d = DepthToSpace<blocksize=2>(x) y = SpaceToDepth<blocksize=2>(d)",
+    "a, b = Split<axis=1>(x, parts) r = Relu(b) y = Concat<axis=1>(r, a, x)",
+    "a, b = Split<axis=-1, num_outputs=2>(m) c = Neg(a) y = Concat<axis=-1>(b, c)",
+    "y = Slice(x, last, zero, two, last)",
+    *(f'y = Pad<mode="{mode}">(x, pads)' for mode in ("constant", "reflect", "edge", "wrap")),
+    "y = Gather<axis=1>(x, at)",
+    "y = Gather<axis=1>(m, picks)",
+    "r = Range(start, stop, by) y = Gather<axis=1>(m, r)",
+    "g = Gather(square, picks) t = Transpose(g) y = Mul(t, pair)",
+    "e = Unsqueeze(m, one) s = Squeeze(e, one) y = Reshape(s, rows)",
+    "s = Shape<end=1>(line) t = Concat<axis=0>(s, last) y = Reshape(line, t)",
+    "s = Size(m) u1 = Unsqueeze(s, zero) y = ConstantOfShape(u1)",
+    "c = Constant<value_ints=[2,3]>() y = Tile(m, c)",
+    "y = Expand(v, wider)",
+    'y = Resize<mode="linear", antialias=1>(x, , scales)',
+    'y = Resize<mode="cubic">(x, , , sizes)',
+    'y = Resize<nearest_mode="floor">(x, , scales)',
+    'y = Resize<coordinate_transformation_mode="tf_crop_and_resize">(x, region, , sizes)',
+    f"""q = QuantizeLinear(x, {_Q}) r = DequantizeLinear(q, {_Q})
+        k = DequantizeLinear<axis=0>(qw, steps, nones) c = Conv<pads=[1,1,1,0]>(r, k, v)
+        y = QuantizeLinear(c, {_Q})""",
+    "k = QuantizeLinear<axis=1>(square, steps, nones) y = DequantizeLinear(k, steps, nones)",
+    f"q = QuantizeLinear(x, {_Q}) p = MaxPool<kernel_shape=[2,2]>(q) y = Cast<to=1>(p)",
+    f"y = QLinearConv<strides=[1,2]>(u, {_Q}, qw, steps, nones, {_Q}, qv)",
+    f"y = QLinearConv<group=4, pads=[1,1,1,1]>(u, {_Q}, qeach, step, none, {_Q})",
+    f"y = QLinearMatMul(um, {_Q}, qsquare, step, none, {_Q})",
+    f"y = {_MS}QGemm<transB=1>(um, {_Q}, qsquare, steps, nones, qv, {_Q})",
+    f"y = {_MS}QLinearConcat<axis=1>({_Q}, um, {_Q}, um, high, middle)",
+    f"y = {_MS}QLinearAveragePool<kernel_shape=[2,2]>(u, {_Q}, {_Q})",
+    f"y = {_MS}QLinearGlobalAveragePool(u, {_Q}, {_Q})",
+    *(f"y = {_MS}QLinear{kind}(um, {_Q}, um, {_Q}, {_Q})" for kind in ("Add", "Mul")),
+    *(
+        f"y = {_MS}QLinear{kind}(um, {_Q}, {_Q})"
+        for kind in ("LeakyRelu<alpha=0.1>", "Sigmoid", "Softmax<axis=1, opset=13>")
+    ),
+]
+_OLD = [
+    'y = Upsample<mode="linear">(x, scales)',
+    "s = Slice<starts=[1], ends=[-1], axes=[3]>(x) y = Softmax<axis=2>(s)",
+    "p = Pad<pads=[0,1,2,0], value=1.5>(m) y = Clip<min=-0.5>(p)",
+    "a, b = Split<axis=1, split=[1,3]>(m) s = Squeeze<axes=[1]>(a) y = Unsqueeze<axes=[0]>(s)",
+    "r = ReduceMean<axes=[2,3], keepdims=0>(x) y, where = TopK<k=2>(r)",
+]
+
+
+def _model(body, opset):
+    imports = f'["" : {opset}, "com.microsoft" : 1]'
+    header = f"<ir_version: 10, opset_import: {imports}> seed"
+    nodes = onnx.parser.parse_model(f"{header} () => () {{ {body} }}").graph.node
+    read = {name for node in nodes for name in node.input}
+    inputs = ", ".join(f"{kind} {name}" for name, kind in INPUTS.items() if name in read)
+    model = onnx.parser.parse_model(f"{header} ({inputs}) => (float y) {{ {body} }}")
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(np.asarray(array), name)
+        for name, array in CONSTANTS.items()
+        if name in read
+    )
+    return model
+
+
+SEEDS = [*(_model(body, 21) for body in _CURRENT), *(_model(body, 9) for body in _OLD)]

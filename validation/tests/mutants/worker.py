@@ -1,0 +1,119 @@
+"""The child process, which tries the mutant of each seed and prints how it ended."""
+
+import faulthandler
+import json
+import os
+import resource
+import signal
+import sys
+import traceback
+import warnings
+from pathlib import Path
+
+import numpy as np
+from mutants.mutator import WILD_INTEGERS, Mutator
+from mutants.onnx_mutants import onnx_mutant
+from mutants.tflite_mutants import tflite_mutant
+from mutants.tuning_mutants import NETWORKS, tuning_mutant
+from mutants.watch import Watch
+
+from weftcl import DeviceError, WeftError
+from weftcl.core import GPUTarget
+from weftcl.graph import Model
+from weftcl.loading import open_source
+from weftcl.runtime.tuning_file import load_tuning, save_settings
+from weftcl.validation.interpreter import interpret
+
+MUTANTS = {"onnx": onnx_mutant, "tflite": tflite_mutant}
+FORMATS = ("onnx", "tflite", "onnx", "tflite", "onnx", "tflite", "tuning")
+MEMORY_BYTES, CPU_SECONDS, WALL_SECONDS = 2 * 2**30, 30, 900
+_TARGETS = (GPUTarget.CPU, GPUTarget.CPU, GPUTarget.GENERIC, GPUTarget.BIFROST)
+
+
+def format_of(seed):
+    return FORMATS[seed % len(FORMATS)]
+
+
+def _run(model, graph, mutator):
+    """With a buffer for each value, since a shared one would hide an overrun."""
+    plan = model.plan_graph(model.optimized(graph), keep_values=True)
+    rng, inputs = np.random.default_rng(mutator.getrandbits(32)), {}
+    for name, tensor in plan.inputs.items():
+        shape, dtype = tensor.info.shape, tensor.info.data_type.numpy
+        values = rng.normal(size=shape) if dtype.kind == "f" else rng.choice(WILD_INTEGERS, shape)
+        inputs[name] = np.array(values).astype(dtype)
+    with plan:
+        return inputs, plan.evaluate(inputs)
+
+
+def _try_model(mutator, watch, suffix):
+    path = Path(f"mutant.{suffix}")
+    path.write_bytes(MUTANTS[suffix](mutator))
+    scheduler = watch.scheduler(target=mutator.choice(_TARGETS))
+    stage = "refused when loaded"
+    try:
+        model = Model(open_source(path), scheduler, mutator.choice([None] * 8 + ["f16", "f32"]))
+        stage, extent = "refused when planned", mutator.choice((0, 1, 3))
+        shapes = {
+            name: [extent if n is None else n for n in spec.shape]
+            for name, spec in model.inputs.items()
+        }
+        _run(model, model.graph(shapes), mutator)
+    except DeviceError as error:
+        if "use a smaller batch" not in str(error) or error.__cause__:
+            raise  # A kernel that fails to build or launch is our own fault.
+        return "too large for the device", str(error)
+    except WeftError as error:
+        return stage, str(error)
+    return "ran", ""
+
+
+def _try_tuning(mutator, watch):
+    stream, sections = mutator.choice(NETWORKS)
+    path = Path(os.environ["WEFTCL_TUNING"])
+    path.write_bytes(tuning_mutant(mutator, "device", sections))
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always", UserWarning)
+        tuning = load_tuning("device")
+        scheduler = watch.scheduler(target=mutator.choice(_TARGETS), tuning=tuning)
+        model = Model(stream.source(), scheduler, None)
+        graph = model.graph()
+        inputs, results = _run(model, graph, mutator)
+        save_settings("another device", [])
+        assert load_tuning("device").settings == tuning.settings, "a save lost settings"
+    for name, value in graph.outputs.items():
+        expected = interpret(graph, inputs)[value]
+        np.testing.assert_allclose(results[name], expected, atol=1e-4 * np.abs(expected).max())
+    return ("warned and ran", str(warned[0].message)) if warned else ("ran", "")
+
+
+def try_mutant(seed, watch):
+    """How it ended, and any message. The mutant stays in the working folder."""
+    mutator, kind = Mutator(seed), format_of(seed)
+    return _try_tuning(mutator, watch) if kind == "tuning" else _try_model(mutator, watch, kind)
+
+
+def _outcome(seed, watch):
+    try:
+        ending = try_mutant(seed, watch)
+    except Exception:
+        ending = "fault", traceback.format_exc()
+    findings = watch.findings()
+    return ("fault", findings) if findings else ending
+
+
+def main():
+    log, *seeds = sys.argv[1:]
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    warnings.simplefilter("error", RuntimeWarning)
+    watch = Watch(Path(log))
+    # These signals end the process even inside a driver, once it has shown where it was.
+    faulthandler.enable()
+    for alarm in (signal.SIGPROF, signal.SIGALRM):
+        faulthandler.register(alarm, chain=True)
+    for seed in map(int, seeds):
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        signal.alarm(WALL_SECONDS)
+        print(json.dumps(_outcome(seed, watch)), flush=True)
+    signal.setitimer(signal.ITIMER_PROF, 0)
