@@ -20,8 +20,8 @@
 #include "sliding.h"
 #include "window.h"
 
-#define PATCH_Y ((TILE_Y - 1) * STRIDE_Y + (FILTER_Y - 1) * DILATION_Y + 1)
-#define PATCH_X ((TILE_X - 1) * STRIDE_X + (FILTER_X - 1) * DILATION_X + 1)
+#define PATCH_Y ((TILE_Y - 1) * STRIDE_Y + SPAN_Y)
+#define PATCH_X ((TILE_X - 1) * STRIDE_X + SPAN_X)
 
 // Whether `position`, the i-th of a patch, is in the image. Most i can never fall outside, in the
 // first tile or in the last, and for those the compiler drops the test.
@@ -60,7 +60,8 @@ INLINE void compute_tile(INPUT(T) src, INPUT(WEIGHTS_T) weights, EPILOGUE_PARAMS
                 INPUT(WEIGHTS_T) tap = weights + row_in_plane(WEIGHTS, fy, fx) + c;
                 const sum_vec weight = LOAD_WEIGHTS(tap, count);
                 UNROLL for (int j = 0; j < TILE_X; j++) {
-                    sums[i][j] = multiply_add(line[j * STRIDE_X + fx * DILATION_X], weight, sums[i][j]);
+                    sums[i][j] =
+                        multiply_add(line[j * STRIDE_X + fx * DILATION_X], weight, sums[i][j]);
                 }
             }
         }

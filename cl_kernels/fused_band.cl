@@ -89,14 +89,22 @@ INLINE void filter_strip(local real *left, SOURCE source, STAGE(filters), int im
     }
 }
 
+// The filter waits on memory and the product on arithmetic, so the product's tiles take turns at
+// fetching the input rows of the next step, which start at `ahead`.
+#define STEP_TILES (CEIL_DIV(N, ITEM_VECS * VEC) * CEIL_DIV(STEP * OUT_X, ITEM_M))
+#define TILE_SHARE CEIL_DIV(STEP * STRIDE_Y * IN_X * CHANNELS, STEP_TILES)
+#define FETCHED (TILE_SHARE < 512 ? TILE_SHARE : 512)
+
 INLINE void project(const local real *left, INPUT(T) weights, EPILOGUE_PARAMS, int first_pixel,
-                    int pixels) {
+                    int pixels, const global BITS(T) * ahead) {
     UNROLL_BY(1) for (int n = 0; n < N; n += ITEM_VECS * VEC) {
         FOR_EACH_TILE(first, ITEM_M, pixels) {
             vec sums[ITEM_M * ITEM_VECS];
             UNROLL for (int i = 0; i < ITEM_M * ITEM_VECS; i++) {
                 sums[i] = 0;
             }
+            prefetch_span(ahead, FETCHED * sizeof(*ahead));
+            ahead += FETCHED;
             multiply(sums, ITEM_M, ITEM_VECS, left + (index_t)first * K, K,
                      weights + row_in_plane(WEIGHTS, n / (ITEM_VECS * VEC), 0), WEIGHTS.s1);
             UNROLL for (int i = 0; i < ITEM_M * ITEM_VECS; i++) {
@@ -153,6 +161,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void fused_band(LEFT_PARAM
             }
         }
 #endif
-        project(left, weights, EPILOGUE_ARGS, (image * OUT_Y + y) * OUT_X, rows * OUT_X);
+        project(left, weights, EPILOGUE_ARGS, (image * OUT_Y + y) * OUT_X, rows * OUT_X,
+                src + pixel_nhwc(image, (y + rows - 1) * STRIDE_Y - PAD_Y + FILTER_Y, 0));
     }
 }

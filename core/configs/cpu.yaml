@@ -108,6 +108,8 @@ fusion:
   - {when: {type: &bytes [QASYMM8, QASYMM8_SIGNED], taps: {max: 25}, pixels_per_unit: {min: 90}}, fuse: true}
 
 fused_band:
+  # Small weights stay in cache anyway, and short steps leave room for the rows fetched ahead.
+  - {when: {kind: separable, type: F32, k: {max: 128}}, cache_bytes: 65536}
   - {when: {vector_width: 4}, vector: 4}
   - {when: {vector_width: 16}, vector: 16, sums: 24, vectors: [4, 2]}
   # Beside its sums, an 8-bit tile holds the weights both as quads and as pairs.
