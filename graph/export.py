@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 import pyopencl as cl
 
+from weftcl.core.assembly import assemble, program_groups
 from weftcl.core.device_info import Capability
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.launch import Argument, Instance
@@ -17,7 +18,7 @@ from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.lowering import Lowered, Task
 from weftcl.graph.model import Model, Shapes
 from weftcl.graph.plan import Plan
-from weftcl.runtime.program import BUILD_OPTIONS, assemble, program_groups
+from weftcl.runtime.program import BUILD_OPTIONS
 from weftcl.runtime.tensor import CLTensor
 
 FORMAT = 1

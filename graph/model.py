@@ -19,7 +19,7 @@ from weftcl.graph.plan import Plan
 from weftcl.graph.source import Source
 from weftcl.graph.weights import WeightStore
 from weftcl.graph.workloads import workloads_of
-from weftcl.runtime.devices import is_forked
+from weftcl.runtime.driver import driver
 from weftcl.runtime.scheduler import CLScheduler
 from weftcl.runtime.tensor import converted
 from weftcl.runtime.tuner import Workload
@@ -117,7 +117,7 @@ class Model:
 
         The scheduler stays open, since others may share it.
         """
-        if is_forked():
+        if driver.is_forked:
             return
         with self._lock:
             self._source = None

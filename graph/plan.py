@@ -10,7 +10,7 @@ from weftcl.graph.graph import Graph
 from weftcl.graph.lowering import Lowered
 from weftcl.graph.memory_planner import Lifetime, plan_buffers
 from weftcl.graph.weights import WeightStore
-from weftcl.runtime.devices import is_forked
+from weftcl.runtime.driver import driver
 from weftcl.runtime.relay import Bound, Relay
 from weftcl.runtime.scheduler import CLScheduler, Command
 from weftcl.runtime.staging import HostLink
@@ -79,7 +79,7 @@ class Plan:
 
     def close(self) -> None:
         """Free its memory, its inputs' and outputs' too, and the weights that it alone uses."""
-        if not is_forked():
+        if not driver.is_forked:
             self.release()
 
     def release(self) -> None:

@@ -12,7 +12,8 @@ from weftcl.cl_kernels import read_source
 from weftcl.core.device_info import Capability, DeviceInfo, GPUTarget
 from weftcl.core.errors import DeviceError
 from weftcl.core.launch import Instance
-from weftcl.runtime.devices import Connection
+from weftcl.runtime.connection import Connection
+from weftcl.runtime.devices import POCL
 from weftcl.runtime.program import build_program
 
 _HOPPER = 9
@@ -26,7 +27,7 @@ def target_of(device: cl.Device) -> GPUTarget:
 
 
 def describe_device(connection: Connection, target: GPUTarget | None) -> DeviceInfo:
-    device = connection.queue.device
+    device = connection.device
     return DeviceInfo(
         name=device.name.strip(),
         target=target or target_of(device),
@@ -58,7 +59,7 @@ class _Capabilities:
         def passes(probe: str) -> bool:
             return _passes(connection.queue, probe)
 
-        device = connection.queue.device
+        device = connection.device
         generation = _nvidia_generation(device)
         # NVIDIA computes in half without advertising it.
         may_have_half = "cl_khr_fp16" in device.extensions or generation > 0
@@ -86,7 +87,7 @@ def _runs_on_host_threads(device: cl.Device) -> bool:
     """PoCL compiles for the host with all of Clang's atomics; other CPU runtimes are untried."""
     return (
         target_of(device) is GPUTarget.CPU
-        and device.platform.name == "Portable Computing Language"
+        and device.platform.name == POCL
         and (platform.system(), platform.machine()) in (("Linux", "x86_64"), ("Linux", "aarch64"))
     )
 

@@ -11,14 +11,13 @@ from tempfile import TemporaryDirectory
 
 import pyopencl as cl
 
-from weftcl.runtime.devices import devices_of, list_devices, list_platforms
+from weftcl.runtime.devices import POCL, devices_of, list_devices, list_platforms
 
 TIME_LIMIT = 60
 """The seconds that a probe may take."""
 SYSTEM_FOLDER = Path("/etc/OpenCL/vendors")
 # Containers and boards often have one of these without the .icd file that registers it.
 _GPU_LIBRARIES = ("libnvidia-opencl.so.1", "libamdocl64.so", "libmali.so.1", "libmali.so")
-_POCL = "Portable Computing Language"
 _NO_HARDWARE = "load its kernel module, and let this user open the GPU's file in /dev"
 _CURES = {
     "unknown target CPU": "this PoCL is older than the CPU, which it does not know: install the "
@@ -119,7 +118,7 @@ def _platforms_in(library: str) -> tuple[bool, str | None]:
 def _cache_problem(platform: cl.Platform) -> str | None:
     home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     folder, variable = home / "pyopencl", "XDG_CACHE_HOME"
-    if platform.name == _POCL:
+    if platform.name == POCL:
         variable = "POCL_CACHE_DIR"
         folder = Path(os.environ.get(variable) or home / "pocl/kcache")
     try:

@@ -1,58 +1,47 @@
-"""Building many kernel instances as one OpenCL program, which costs little more than one."""
+"""Compiling kernel instances, each once for a scheduler and its twins."""
 
 import re
 import warnings
 from collections.abc import Sequence
-from functools import cache
 
 import pyopencl as cl
 
-from weftcl.cl_kernels import read_source
+from weftcl.core.assembly import assemble, program_groups
 from weftcl.core.errors import DeviceError
 from weftcl.core.launch import Instance
+from weftcl.runtime.connection import Connection, reporting
 
-_INCLUDE = re.compile(r'^#(?P<indent> *)include "(?P<name>[\w.]+)"$', re.MULTILINE)
-_MACRO = re.compile(r"^#\s*define (\w+)", re.MULTILINE)
-# Sources declare every name of file scope in one of these three ways.
-_DECLARATION = re.compile(
-    r"^(?:INLINE [^(;]*?(\w+)\(|typedef [^{;]*?(\w+);|} (\w+);)", re.MULTILINE
-)
 BUILD_OPTIONS = ["-cl-std=CL1.2", "-w"]
 _HOPPER_MARK = "//sm_90a "
 
 
-def program_groups(instances: Sequence[Instance]) -> list[list[Instance]]:
-    """The instances of each of the fewest programs that hold them all."""
-    shared = [instance for instance in instances if not instance.alone]
-    return [group for group in (shared, *([i] for i in instances if i.alone)) if group]
+class Programs:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._built: dict[Instance, tuple[cl.Program, str]] = {}
+        connection.holders.add(self)
 
+    @property
+    def instances(self) -> list[Instance]:
+        return list(self._built)
 
-def assemble(instances: Sequence[Instance]) -> tuple[str, list[str]]:
-    """The text of one program, and each instance's entry in it.
+    def compile(self, instances: Sequence[Instance]) -> None:
+        built = (
+            self._built
+        )  # Another thread may release these meanwhile, and the new ones with them.
+        new = [instance for instance in dict.fromkeys(instances) if instance not in built]
+        for group in program_groups(new):
+            program, entries = build_program(self._connection.queue.context, group)
+            built.update(zip(group, ((program, entry) for entry in entries), strict=True))
 
-    An instance is its defines, its source and its undefs. Macros give its functions and types a
-    prefix of their own, so sources are written as if each stood alone.
-    """
-    lines, entries = [], []
-    for number, instance in enumerate(instances):
-        if instance.legs:
-            lines.append(read_source("legs.h"))
-        for case, leg in enumerate(instance.legs):
-            signature = (f"{leg.entry}(...)", f"leg{case}(size_t task, __VA_ARGS__)")
-            lines += _specialised(leg, f"leg{case}_", signature)
-        entries.append(f"k{number}_{instance.entry}")
-        lines += _specialised(instance, f"k{number}_", (instance.entry, entries[-1]))
-    return "\n".join(lines) + "\n", entries
+    def new_kernel(self, instance: Instance) -> cl.Kernel:
+        while (found := self._built.get(instance)) is None:
+            self.compile([instance])
+        with reporting(self._connection.device, f"set up {instance.entry}"):
+            return cl.Kernel(*found)
 
-
-def _specialised(instance: Instance, prefix: str, entry_macro: tuple[str, str]) -> list[str]:
-    text, declared, macros = _expanded(instance.source)
-    defines = [*instance.defines, entry_macro, *((name, prefix + name) for name in declared)]
-    return [
-        *(f"#define {name} {value}" for name, value in defines),
-        text,
-        *(f"#undef {name.partition('(')[0]}" for name in (*dict(defines), *macros)),
-    ]
+    def release(self) -> None:
+        self._built = {}
 
 
 def build_program(
@@ -63,15 +52,15 @@ def build_program(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Raised for any build log.
             program = cl.Program(context, text).build(BUILD_OPTIONS)
-            return _enable_hopper(program) if _HOPPER_MARK in text and _is_nvidia(
-                program
-            ) else program, entries
+            if _HOPPER_MARK in text and _is_nvidia(program):
+                program = _enable_hopper(program)
     except cl.Error as error:
         cure = ""
         if "unknown target CPU" in str(error):
             cure = "; this runtime is older than the CPU, so install the system's pocl-opencl-icd"
         name = context.devices[0].name.strip()
         raise DeviceError(f"{name} could not compile the kernels{cure}:\n{error}") from error
+    return program, entries
 
 
 def _is_nvidia(program: cl.Program) -> bool:
@@ -87,25 +76,3 @@ def _enable_hopper(program: cl.Program) -> cl.Program:
     rebuilt = cl.Program(program.context, program.devices, [ptx])
     rebuilt.build()
     return rebuilt
-
-
-@cache
-def _expanded(source: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
-    """`source` with its headers inlined, the names that it declares, and its macros."""
-    text = _inlined(source, set())
-    declared = dict.fromkeys("".join(groups) for groups in _DECLARATION.findall(text))
-    return text, tuple(declared), tuple(dict.fromkeys(_MACRO.findall(text)))
-
-
-def _inlined(source: str, seen: set[str]) -> str:
-    """An indented include is conditional, so it does not stand in for a later one."""
-
-    def header(match: re.Match[str]) -> str:
-        name, known = match["name"], set(seen) if match["indent"] else seen
-        if name in known:
-            return ""
-        known.add(name)
-        guard = name.upper().replace(".", "_")
-        return f"#ifndef {guard}\n#define {guard}\n{_inlined(read_source(name), known)}#endif"
-
-    return _INCLUDE.sub(header, source)

@@ -1,9 +1,9 @@
-"""One device, its queue and the programs built for it."""
+"""Building kernels for one device, binding their arguments and enqueueing them."""
 
 import copy
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
@@ -13,20 +13,19 @@ import pyopencl as cl
 from weftcl.core.arguments import instance, member
 from weftcl.core.data_types import Array
 from weftcl.core.device_info import DeviceInfo, GPUTarget
-from weftcl.core.errors import ConfigurationError, DeviceError
+from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernel import Kernel
 from weftcl.core.launch import Instance, Launch
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.capabilities import describe_device
-from weftcl.runtime.devices import Connection, DeviceChoice, Holder, find_device, is_forked
-from weftcl.runtime.program import build_program, program_groups
+from weftcl.runtime.connection import Connection, Holder, reporting
+from weftcl.runtime.devices import DeviceChoice, find_device
+from weftcl.runtime.driver import driver
+from weftcl.runtime.program import Programs
 from weftcl.runtime.tuning_file import device_key, load_tuning
 
 if TYPE_CHECKING:
     from weftcl.runtime.function import Function
-
-
-_OUT_OF_MEMORY = "use a smaller batch or image, or close models that are no longer needed"
 
 
 class Buffers(Protocol):
@@ -70,7 +69,7 @@ class CLScheduler:
         self._connection = Connection(queue)
         info = describe_device(self._connection, chosen_target)
         self.device_info = replace(info, tuning=load_tuning(device_key(self.device, info.target)))
-        self._built: dict[Instance, tuple[cl.Program, str]] = {}
+        self._programs = Programs(self._connection)
 
     def __repr__(self) -> str:
         info = self.device_info
@@ -87,7 +86,7 @@ class CLScheduler:
     @staticmethod
     def default() -> "CLScheduler":
         """The scheduler of tensors that were given none, made on first use and after a close."""
-        if is_forked():  # Another thread may have held the lock. This raises.
+        if driver.is_forked:  # Another thread may have held the lock. This raises.
             return CLScheduler()
         with CLScheduler._making_default:
             if CLScheduler._default is None or CLScheduler._default._connection.is_closed:
@@ -125,14 +124,11 @@ class CLScheduler:
 
     @property
     def instances(self) -> list[Instance]:
-        return list(self._built)
+        return self._programs.instances
 
     def close(self) -> None:
         """Wait for its work, and free its programs and the memory of its tensors and models."""
-        if not is_forked():
-            self._built.clear()
-            with self.reporting("finish its work"):
-                self._connection.close()
+        self._connection.close()
 
     def check_open(self) -> None:
         """Raise `DeviceError` after `close`, and in a forked child."""
@@ -178,7 +174,7 @@ class CLScheduler:
         pending = list(kernels)
         while pending or last:
             launches = [(kernel, kernel.launch()) for kernel in pending if kernel.window.steps]
-            self._compile([*(launch.instance for _, launch in launches), *last])
+            self._programs.compile([*(launch.instance for _, launch in launches), *last])
             pending, last = [], ()
             for kernel, launch in launches:
                 limit = self._work_group_limit(launch.instance)
@@ -200,9 +196,8 @@ class CLScheduler:
         global_size: int,
         local_size: int,
     ) -> Command:
-        self._compile([instance])
+        kernel = self._programs.new_kernel(instance)
         with self.reporting(f"set up {instance.entry}"):
-            kernel = cl.Kernel(*self._built[instance])
             for index, value in enumerate(values):
                 kernel.set_arg(index, value)
         held = tuple(v for v in values if not (v is None or isinstance(v, np.ndarray)))
@@ -215,46 +210,15 @@ class CLScheduler:
                 enqueue(queue, command.kernel, command.global_size, command.local_size)
 
     def new_buffer(self, size: int) -> cl.Buffer:
-        if size > self.device_info.max_buffer_bytes:
-            raise DeviceError(
-                f"a tensor needs {size:,} bytes, but {self.device_info.name} allows "
-                f"{self.device_info.max_buffer_bytes:,} in one buffer: use a smaller batch"
-            )
-        # A CPU's driver grants any amount, and the system then kills the process that uses it.
-        room = self.device_info.memory_bytes - size
-        if self.allocated_bytes > room:
-            import gc
+        return self._connection.new_buffer(size, self.device_info)
 
-            gc.collect()
-        if self.allocated_bytes > room:
-            raise DeviceError(
-                f"{self.device_info.name} is out of memory: {size:,} more bytes are needed, but "
-                f"{self.allocated_bytes:,} of its {self.device_info.memory_bytes:,} are taken: "
-                f"{_OUT_OF_MEMORY}"
-            )
-        with self.reporting(f"allocate {size:,} bytes"):
-            return self._connection.new_buffer(max(size, 1))
-
-    @contextmanager
-    def reporting(self, action: str) -> Iterator[None]:
+    def reporting(self, action: str) -> AbstractContextManager[None]:
         """Turn the driver's errors into `DeviceError`s."""
-        try:
-            yield
-        except cl.Error as error:
-            cure = f". It may be out of memory: {_OUT_OF_MEMORY}" if _is_shortage(error) else ""
-            raise DeviceError(
-                f"{self.device.name.strip()} failed to {action}: {error}{cure}"
-            ) from error
-
-    def _compile(self, instances: Sequence[Instance]) -> None:
-        new = [instance for instance in dict.fromkeys(instances) if instance not in self._built]
-        for group in program_groups(new):
-            program, entries = build_program(self.context, group)
-            self._built.update(zip(group, ((program, entry) for entry in entries), strict=True))
+        return reporting(self.device, action)
 
     def _work_group_limit(self, instance: Instance) -> int:
         with self.reporting(f"set up {instance.entry}"):
-            query = cl.Kernel(*self._built[instance]).get_work_group_info
+            query = self._programs.new_kernel(instance).get_work_group_info
             return query(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
 
 
@@ -270,8 +234,3 @@ def _device_of(queue: cl.CommandQueue, device: DeviceChoice) -> cl.Device:
             "make it without OUT_OF_ORDER_EXEC_MODE_ENABLE"
         )
     return queue.device
-
-
-def _is_shortage(error: cl.Error) -> bool:
-    """Most drivers allocate at a buffer's first use, so any call may be the one to report it."""
-    return any(word in str(error) for word in ("ALLOCATION_FAILURE", "OUT_OF_"))

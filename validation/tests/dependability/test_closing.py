@@ -11,7 +11,7 @@ import pytest
 
 from weftcl import ConfigurationError, DeviceError, ModelError
 from weftcl.core import TensorInfo
-from weftcl.runtime import CLFullyConnectedLayer, CLScheduler, CLTensor
+from weftcl.runtime import CLArithmeticAddition, CLFullyConnectedLayer, CLScheduler, CLTensor
 
 
 @pytest.fixture(autouse=True)
@@ -84,6 +84,22 @@ def test_a_closed_scheduler_has_freed_everything_and_says_so(dense, scheduler):
     ):
         with pytest.raises(DeviceError, match=r"scheduler on .* is closed"):
             use()
+
+
+def test_a_scheduler_that_is_closed_while_it_compiles_says_so(dense, own, monkeypatch):
+    """As by another thread, when some of the kernels that it needs were built before."""
+    (built, _, dst), new, build = wired(dense, own), CLArithmeticAddition(), cl.Program.build
+    new.configure(dst, dst, dst)
+
+    def build_and_close(*arguments):
+        program = build(*arguments)
+        own.close()
+        return program
+
+    monkeypatch.setattr(cl.Program, "build", build_and_close)
+    with pytest.raises(DeviceError, match=r"scheduler on .* is closed"):
+        own.prepare(built, new)
+    assert not own.instances
 
 
 def test_a_closed_default_scheduler_is_replaced(monkeypatch):
