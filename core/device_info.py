@@ -5,6 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from weftcl.core.arguments import member
 from weftcl.core.tuning import Tuning
 
 
@@ -73,6 +74,9 @@ class DeviceInfo:
     shares_host_memory: bool = False
     capabilities: Container[Capability] = frozenset()
     tuning: Tuning = field(default_factory=Tuning, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "target", member("target", self.target, GPUTarget))
 
     @property
     def work_group_limit(self) -> int:
