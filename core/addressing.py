@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from weftcl.core.data_types import Shape
 from weftcl.core.errors import ConfigurationError
+from weftcl.core.launch import Argument
 from weftcl.core.tensor_info import MAX_RANK, TensorInfo
 
 
@@ -92,6 +93,12 @@ class Walk:
             raise ConfigurationError(f"a view of shape {self.shape} needs over {MAX_RANK} strides")
         fields = [field for run in inner for field in run] + [0, outermost_stride]
         return (*fields, *[0] * (15 - len(fields)), self.offset)
+
+
+def lines_along(axis: int, info: TensorInfo) -> list[Argument]:
+    """A tensor's buffer, a `Walk` to the start of each line, and the step within a line."""
+    others = [other for other in range(len(info.shape)) if other != axis]
+    return [info, Walk.of(info).permute(others).encode(), info.strides[axis]]
 
 
 def rows_aligned(info: TensorInfo, width: int) -> bool:

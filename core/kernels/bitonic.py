@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from weftcl.core import configs
-from weftcl.core.addressing import Walk, planes_of
+from weftcl.core.addressing import lines_along, planes_of
 from weftcl.core.data_types import DataType
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
@@ -43,10 +43,6 @@ class SortingNetwork:
                 reach //= 2
             kernels.append(BitonicKernel(self, "merge_blocks", run, reach))
         return kernels
-
-    def lines_of(self, info: TensorInfo) -> list[Argument]:
-        others = [axis for axis in range(len(info.shape)) if axis != self.axis]
-        return [info, Walk.of(info).permute(others).encode(), info.strides[self.axis]]
 
 
 class BitonicKernel(Kernel):
@@ -88,7 +84,9 @@ class BitonicKernel(Kernel):
         }
 
     def arguments(self) -> list[Argument]:
-        keys = self._network.lines_of(self.inputs[0]) if self._stage == "sort_blocks" else []
+        keys = (
+            lines_along(self._network.axis, self.inputs[0]) if self._stage == "sort_blocks" else []
+        )
         return [*keys, self.output, planes_of(self.output), self._sizes]
 
 
@@ -111,6 +109,6 @@ class TakeSortedKernel(Kernel):
         }
 
     def arguments(self) -> list[Argument]:
-        network, entries = self._network, self._network.entries
-        source = network.lines_of(self._src) if self._src else []
-        return [entries, planes_of(entries), *source, *network.lines_of(self.output), self._count]
+        axis, entries = self._network.axis, self._network.entries
+        source = lines_along(axis, self._src) if self._src else []
+        return [entries, planes_of(entries), *source, *lines_along(axis, self.output), self._count]

@@ -3,7 +3,6 @@
 import math
 
 from weftcl.core import configs
-from weftcl.core.activation_info import activation_chain
 from weftcl.core.addressing import planes_of, rows_aligned
 from weftcl.core.data_types import DataType
 from weftcl.core.device_info import DeviceInfo
@@ -34,7 +33,6 @@ class DirectConvolutionKernel(Kernel):
         sums: DataType,
     ) -> None:
         self._geometry, self._epilogue, self._sums = geometry, epilogue, sums
-        activation_chain(epilogue.act_info)
         groups, self._depth = panels.shape[0], panels.shape[2] // geometry.taps
         self._n, width = epilogue.dst.shape[-1] // groups, geometry.x.outputs
         self._config = config = configs.choose(device, "direct", columns=self._n, width=width)

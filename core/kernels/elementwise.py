@@ -116,5 +116,5 @@ class ElementwiseKernel(Kernel):
 class CopyKernel(ElementwiseKernel):
     """Copies between two views, bit for bit."""
 
-    def __init__(self, device: DeviceInfo, src: Operand, dst: Operand, label: str = "copy") -> None:
-        super().__init__(device, label, "x0", [src], dst)
+    def __init__(self, device: DeviceInfo, src: Operand, dst: Operand) -> None:
+        super().__init__(device, "copy", "x0", [src], dst)

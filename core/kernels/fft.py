@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from weftcl.core import configs
-from weftcl.core.activation_info import activation_chain
 from weftcl.core.addressing import Walk
 from weftcl.core.data_types import DataType, Shape
 from weftcl.core.device_info import DeviceInfo
@@ -139,7 +138,7 @@ class FFTFiltersKernel(FFTKernel):
         super().__init__(device, tiling, half, (filters.info,), half)
 
     def defines(self) -> dict[str, Define]:
-        walk = self._filters.arrange(Walk.of(self._filters.info))
+        walk = self._filters.walk
         source = _lines("SRC", walk, _ALONG_X) | {"INPUT_STEP": walk.strides[4]}
         return super().defines() | source | _lines("DST", Walk.of(self.output), _ALONG_X)
 
@@ -177,7 +176,6 @@ class FFTResultsKernel(FFTKernel):
     def __init__(
         self, device: DeviceInfo, tiling: FFTTiling, half: TensorInfo, epilogue: Epilogue
     ) -> None:
-        activation_chain(epilogue.act_info)
         self._epilogue = replace(epilogue, alpha=epilogue.alpha / math.prod(tiling.lengths))
         super().__init__(device, tiling, half, (half, *epilogue.inputs), epilogue.dst)
 

@@ -3,7 +3,6 @@
 import math
 
 from weftcl.core import configs
-from weftcl.core.activation_info import activation_chain
 from weftcl.core.addressing import planes_of, rows_aligned
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
@@ -33,7 +32,6 @@ class OverlapAddKernel(Kernel):
         epilogue: Epilogue,
     ) -> None:
         self._sources, self._geometry, self._epilogue = sources, geometry, epilogue
-        activation_chain(epilogue.act_info)
         *lines, width, channels = epilogue.dst.shape
         self._depth = channels // groups
         self._config = config = configs.choose(device, "overlap_add", columns=self._depth)

@@ -1,7 +1,7 @@
 """The softmax kernel."""
 
 from weftcl.core import configs
-from weftcl.core.addressing import Walk
+from weftcl.core.addressing import lines_along
 from weftcl.core.arguments import axis_index
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
@@ -50,8 +50,5 @@ class SoftmaxKernel(Kernel):
         }
 
     def arguments(self) -> list[Argument]:
-        others = [axis for axis in range(len(self._src.shape)) if axis != self._axis]
-        arguments: list[Argument] = []
-        for info in (self._src, self.output):
-            arguments += [info, Walk.of(info).permute(others).encode(), info.strides[self._axis]]
-        return [*arguments, self._length]
+        src, dst = (lines_along(self._axis, info) for info in (self._src, self.output))
+        return [*src, *dst, self._length]

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from weftcl.core import configs
-from weftcl.core.activation_info import activation_chain
-from weftcl.core.addressing import Walk, planes_of, rows_aligned
+from weftcl.core.addressing import planes_of, rows_aligned
 from weftcl.core.data_types import DataType
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
@@ -140,7 +139,7 @@ class WinogradFiltersKernel(WinogradKernel):
         self._width = math.gcd(self._width, width)
 
     def defines(self) -> dict[str, Define]:
-        walk = self._filters.arrange(Walk.of(self._filters.info))
+        walk = self._filters.walk
         return super().defines() | {
             "WEIGHTS": walk.permute((2, 3)).encode(),
             "GROUP_STEP": walk.strides[0],
@@ -158,7 +157,6 @@ class WinogradResultsKernel(WinogradKernel):
         self, device: DeviceInfo, tiling: WinogradTiling, products: TensorInfo, epilogue: Epilogue
     ) -> None:
         self._epilogue, inputs = epilogue, (products, *epilogue.inputs)
-        activation_chain(epilogue.act_info)
         super().__init__(device, tiling, products, products.shape[-1], inputs, epilogue.dst)
 
     def defines(self) -> dict[str, Define]:

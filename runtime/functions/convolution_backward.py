@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from weftcl.core.addressing import Walk
 from weftcl.core.arguments import Size, real_number, whole_number
 from weftcl.core.configs import Fact
-from weftcl.core.data_types import DataLayout, DataType
+from weftcl.core.data_types import DataLayout, DataType, Shape
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.elementwise import Operand
 from weftcl.core.kernels.gemm.epilogue import Epilogue
@@ -134,7 +134,8 @@ class _Layer:
         num_groups: int,
         depth_multiplier: int,
     ) -> "_Layer":
-        groups, size = whole_number("num_groups", num_groups, minimum=1), tuple[int, ...]()
+        groups = whole_number("num_groups", num_groups, minimum=1)
+        size: Shape
         if len(weights.shape) == 3:
             outputs, size = depthwise_filter_shape(src, weights, depth_multiplier)
             groups = outputs // depth_multiplier

@@ -76,9 +76,8 @@ def add_product(
 
 def _add_register_product(chain: Chain, operands: Operands, tile: RegisterTile) -> None:
     lhs, product = operands.lhs, operands.product
-    if (
-        lhs.info.data_type is not product.data_type
-    ):  # Only the staged variants convert as they load.
+    # Only the staged variants convert as they load.
+    if lhs.info.data_type is not product.data_type:
         converted = Operand(lhs.info.like(data_type=product.data_type))
         lhs = replace(lhs, info=chain.add(CopyKernel(chain.device, Operand(lhs.info), converted)))
     if tile.variant in INTERLEAVED_VARIANTS and isinstance(lhs, MatrixLoader):

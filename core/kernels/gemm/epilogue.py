@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from weftcl.core.activation_info import Activations
+from weftcl.core.activation_info import Activations, activation_chain
 from weftcl.core.addressing import Walk, planes_of, rows_aligned
 from weftcl.core.data_types import DataType
 from weftcl.core.kernels.defines import activation_defines
@@ -28,6 +28,9 @@ class Epilogue:
     scales: TensorInfo | None = None
     dst_view: Callable[[Walk], Walk] | None = None
     """The rows of `dst` that are written, if not all."""
+
+    def __post_init__(self) -> None:
+        activation_chain(self.act_info)  # So that a bad one is an error of configure.
 
     def on_pixels(self, ranges: Sequence[range]) -> "Epilogue":
         """For some of the pixels of a channels-last image."""

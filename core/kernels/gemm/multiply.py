@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import cast
 
-from weftcl.core.activation_info import activation_chain
 from weftcl.core.data_types import DataType
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
@@ -40,7 +39,6 @@ class GEMMKernel(Kernel):
         tables: tuple[TensorInfo, ...] = (),
     ) -> None:
         self.operands, self._variant, self._width = operands, tile.variant, tile.vector
-        activation_chain(operands.epilogue.act_info)
         self._buffers = (*operands.lhs.inputs, *tables, operands.rhs.info)
         inputs = (*self._buffers, *operands.epilogue.inputs)
         super().__init__(device, self._window(*block), inputs, operands.epilogue.dst)

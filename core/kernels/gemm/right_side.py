@@ -41,9 +41,13 @@ class RightSide:
     def rearranged(self, arrange: Callable[[Walk], Walk]) -> "RightSide":
         return replace(self, arrange=lambda walk: arrange(self.arrange(walk)))
 
+    @property
+    def walk(self) -> Walk:
+        return self.arrange(Walk.of(self.info))
+
     def walks(self) -> tuple[Walk, Walk, Walk]:
         """From the tensor's first element to a batch, on to a column, and on to a row."""
-        walk, n_axis = self.arrange(Walk.of(self.info)), self.batch_axes
+        walk, n_axis = self.walk, self.batch_axes
         k_axis = n_axis + self.column_axes
         batches = replace(walk.axes(0, n_axis), offset=walk.offset - self.info.offset)
         return batches, walk.axes(n_axis, k_axis), walk.axes(k_axis, None)
