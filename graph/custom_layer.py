@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from weftcl.core.errors import ConfigurationError
 from weftcl.graph.operators import Operator
 from weftcl.graph.operators.custom import Custom
-from weftcl.graph.stream import Branch, Layer, constant_like
+from weftcl.graph.stream import Branch, Layer, constant_like, tail_of
 
 
 class CustomLayer(Layer):
@@ -24,9 +23,7 @@ class CustomLayer(Layer):
 
         def value_of(index: int, given: Branch | ArrayLike | None) -> str | None:
             if isinstance(given, Branch):
-                if given.graph is not graph:
-                    raise ConfigurationError(f"layer {name!r} joins branches of different streams")
-                return given.tail
+                return tail_of(given, graph, name)
             if given is not None and np.asarray(given).dtype in self._integer_types:
                 return graph.add_constant(f"{name}/input{index}", np.array(given))
             return constant_like(graph, f"{name}/input{index}", given, branch.info.data_type)

@@ -105,12 +105,17 @@ class OperatorLayer(Layer):
     def attach(self, branch: Branch) -> str:
         graph, sources = branch.graph, self._branches or [branch]
         name = graph.unused_name(self._name)
-        if any(source.graph is not graph for source in sources):
-            raise ConfigurationError(f"layer {name!r} joins branches of different streams")
-        inputs: list[str | None] = [source.tail for source in sources]
+        inputs: list[str | None] = [tail_of(source, graph, name) for source in sources]
         for role, values in self._constants.items():
             inputs.append(constant_like(graph, f"{name}/{role}", values, sources[0].info.data_type))
         return graph.add_node(name, self._operator, *inputs)
+
+
+def tail_of(branch: Branch, graph: Graph, layer: str) -> str:
+    """The last value of `branch`, for a layer of `graph` to read."""
+    if branch.graph is not graph:
+        raise ConfigurationError(f"layer {layer!r} joins branches of different streams")
+    return branch.tail
 
 
 def constant_like(graph: Graph, name: str, values: ArrayLike | None, like: DataType) -> str | None:

@@ -1,5 +1,7 @@
 """Operators that normalise a tensor by its own statistics."""
 
+from abc import ABC
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from weftcl.graph.operators import ActivatedOperator, NewFunction, Operator
@@ -8,55 +10,40 @@ from weftcl.runtime import (
     CLLayerNormalization,
     CLNormalizationLayer,
     CLTensor,
+    Function,
 )
 
 
+class _Standardization(ActivatedOperator, ABC):
+    """Its inputs are (src, gamma, beta)."""
+
+    epsilon: float
+
+    def _configure(
+        self, function: Function, dst: CLTensor, inputs: Sequence[CLTensor | None], **own: object
+    ) -> None:
+        src, gamma, beta = inputs
+        function.configure(
+            src, dst, gamma=gamma, beta=beta, epsilon=self.epsilon, act_info=self.activations, **own
+        )
+
+
 @dataclass(frozen=True)
-class LayerNormalization(ActivatedOperator):
+class LayerNormalization(_Standardization):
     axes: tuple[int, ...] = (-1,)
     epsilon: float = 1e-5
 
-    def lower(
-        self,
-        new: NewFunction,
-        dst: CLTensor,
-        src: CLTensor,
-        gamma: CLTensor | None,
-        beta: CLTensor | None,
-    ) -> None:
-        new(CLLayerNormalization).configure(
-            src,
-            dst,
-            axes=self.axes,
-            gamma=gamma,
-            beta=beta,
-            epsilon=self.epsilon,
-            act_info=self.activations,
-        )
+    def lower(self, new: NewFunction, dst: CLTensor, *inputs: CLTensor | None) -> None:
+        self._configure(new(CLLayerNormalization), dst, inputs, axes=self.axes)
 
 
 @dataclass(frozen=True)
-class GroupNormalization(ActivatedOperator):
+class GroupNormalization(_Standardization):
     groups: int | None = None
     epsilon: float = 1e-5
 
-    def lower(
-        self,
-        new: NewFunction,
-        dst: CLTensor,
-        src: CLTensor,
-        gamma: CLTensor | None,
-        beta: CLTensor | None,
-    ) -> None:
-        new(CLGroupNormalization).configure(
-            src,
-            dst,
-            num_groups=self.groups,
-            gamma=gamma,
-            beta=beta,
-            epsilon=self.epsilon,
-            act_info=self.activations,
-        )
+    def lower(self, new: NewFunction, dst: CLTensor, *inputs: CLTensor | None) -> None:
+        self._configure(new(CLGroupNormalization), dst, inputs, num_groups=self.groups)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from weftcl.core.arguments import size_2d
 from weftcl.core.data_types import DataType
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError
@@ -47,22 +46,13 @@ def _pays(graph: Graph, block: Node, device: DeviceInfo) -> bool:
     return True
 
 
-def _is_pointwise(graph: Graph, node: Node) -> bool:
-    operator = node.operator
-    return (
-        isinstance(operator, Convolution)
-        and (operator.conv_info, operator.groups) == (UNIT_STRIDE, 1)
-        and graph.infos[node.inputs[1] or ""].shape[1:3] == (1, 1)
-    )
-
-
 def _separable(graph: Graph, depthwise: Node, pointwise: Node) -> Node | None:
     first, second = depthwise.operator, pointwise.operator
     if not (
         isinstance(first, DepthwiseConvolution)
-        and (size_2d("dilation", first.dilation), first.multiplier) == ((1, 1), 1)
+        and first.is_plain
         and isinstance(second, Convolution)
-        and _is_pointwise(graph, pointwise)
+        and second.is_pointwise(graph.infos[pointwise.inputs[1] or ""])
     ):
         return None
     block = SeparableBlock(first.conv_info, first.activations, activations=second.activations)
@@ -77,7 +67,7 @@ def _expansion(graph: Graph, pointwise: Node, node: Node) -> Node | None:
         and len(node.inputs) == 6
         and isinstance(first, Convolution)
         and len(pointwise.inputs) == 3
-        and _is_pointwise(graph, pointwise)
+        and first.is_pointwise(graph.infos[pointwise.inputs[1] or ""])
     ):
         return None
     src, *expansion = pointwise.inputs

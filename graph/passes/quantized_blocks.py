@@ -4,9 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from weftcl.core.arguments import size_2d
 from weftcl.core.errors import ConfigurationError
-from weftcl.core.layer_info import UNIT_STRIDE
 from weftcl.core.operation_info import ElementwiseOperation
 from weftcl.core.quantization import LayerResult
 from weftcl.graph.graph import Graph, Node
@@ -23,7 +21,7 @@ def separable(graph: Graph, depthwise: Node, pointwise: Node) -> Node | None:
     if not (first and projected):
         return None
     operator, filtered = first
-    if (size_2d("dilation", operator.dilation), operator.multiplier) != ((1, 1), 1):
+    if not operator.is_plain:
         return None
     inputs = (*depthwise.inputs, *pointwise.inputs[1:], None, None, None)
     block = QuantizedBlock(operator.conv_info, filtered, projected)
@@ -67,7 +65,6 @@ def _layer(node: Node, kind: type[A]) -> tuple[A, LayerResult] | None:
 def _pointwise(graph: Graph, node: Node) -> LayerResult | None:
     if layer := _layer(node, Convolution):
         operator, result = layer
-        one_tap = graph.infos[node.inputs[1] or ""].shape[1:3] == (1, 1)
-        if one_tap and (operator.conv_info, operator.groups) == (UNIT_STRIDE, 1):
+        if operator.is_pointwise(graph.infos[node.inputs[1] or ""]):
             return result
     return None
