@@ -161,10 +161,10 @@ def _features(model: Model, shapes: Shapes) -> list[str]:
 
     def instances(twin: Model) -> list[Instance] | None:
         try:
-            tasks = Lowered(twin.optimized(graph), twin.scheduler).tasks
+            tasks = Lowered(twin.optimized(graph), twin.scheduler).launched
         except ConfigurationError:
             return None
-        return [task.kernel.launch().instance for task in tasks if task.kernel.window.steps]
+        return [task.kernel.launch().instance for task in tasks]
 
     own, offered = instances(model), model.scheduler.device_info.capabilities
     return [

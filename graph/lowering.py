@@ -38,7 +38,7 @@ class Lowered:
     """A graph as tensors and kernels, configured but without memory."""
 
     def __init__(self, graph: Graph, scheduler: CLScheduler) -> None:
-        self._infos, self._outputs, self._scheduler = graph.infos, graph.outputs.values(), scheduler
+        self._infos, self._scheduler = graph.infos, scheduler
         self.tensors: dict[str, CLTensor] = {}
         self.chains: list[Chain] = []
         self.packing: list[Task] = []
@@ -59,11 +59,18 @@ class Lowered:
         # Only now, because a function refuses an output that shares memory with an input.
         for name, part in self._views.parts.items():
             self.tensors[name].memory = self.tensors[part.whole].memory
+        self.inputs = {name: self.tensors[name] for name in graph.inputs}
+        self.outputs = {name: self.tensors[value] for name, value in graph.outputs.items()}
+
+    @property
+    def launched(self) -> list[Task]:
+        """The tasks whose results are not empty."""
+        return [task for task in self.tasks if task.kernel.window.steps]
 
     def kept_memories(self) -> set[Memory]:
         """What a run reads, the outputs included."""
-        outputs = (self.tensors[value] for value in self._outputs)
-        return {t.memory for t in (*outputs, *(t for task in self.tasks for t in task.inputs))}
+        read = (tensor for task in self.tasks for tensor in task.inputs)
+        return {tensor.memory for tensor in (*self.outputs.values(), *read)}
 
     def _new_tensor(self, name: str) -> CLTensor:
         tensor = self.tensors[name] = CLTensor(self._infos[name], scheduler=self._scheduler)

@@ -5,6 +5,9 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from weftcl.graph.lowering import Lowered
+from weftcl.runtime.tensor import Memory
+
 
 @dataclass(frozen=True)
 class Lifetime:
@@ -16,6 +19,23 @@ class Lifetime:
 
     def until(self, launch: int) -> "Lifetime":
         return Lifetime(self.size, self.first, max(self.last, launch))
+
+
+def lifetimes_of(lowered: Lowered, *, keep_values: bool) -> dict[Memory, Lifetime]:
+    """Of all that a run writes, and of its inputs. This makes their padding final."""
+    tasks = lowered.launched
+    end = len(tasks)
+    lifetimes = {t.memory: Lifetime(t.info.total_bytes, 0, end) for t in lowered.inputs.values()}
+    for index, task in enumerate(tasks):
+        task.output.info.lock_padding()
+        lifetimes.setdefault(task.output.memory, Lifetime(task.output.info.total_bytes, index, 0))
+        for memory in lifetimes.keys() & [t.memory for t in (*task.inputs, task.output)]:
+            lifetimes[memory] = lifetimes[memory].until(end if keep_values else index)
+    for task in lowered.tasks:  # An empty result needs a buffer too.
+        lifetimes.setdefault(task.output.memory, Lifetime(0, 0, 0))
+    for memory in lifetimes.keys() & [tensor.memory for tensor in lowered.outputs.values()]:
+        lifetimes[memory] = lifetimes[memory].until(end)
+    return lifetimes
 
 
 def plan_buffers(lifetimes: Sequence[Lifetime]) -> tuple[list[int], list[int]]:

@@ -8,13 +8,12 @@ from weftcl.core.data_types import Array, DataLayout, Shape
 from weftcl.core.errors import DeviceError, ModelError
 from weftcl.graph.graph import Graph
 from weftcl.graph.lowering import Lowered
-from weftcl.graph.memory_planner import Lifetime, plan_buffers
+from weftcl.graph.memory_planner import lifetimes_of, plan_buffers
 from weftcl.graph.weights import WeightStore
 from weftcl.runtime.driver import driver
 from weftcl.runtime.relay import Bound, Relay
 from weftcl.runtime.scheduler import CLScheduler, Command
 from weftcl.runtime.staging import HostLink
-from weftcl.runtime.tensor import Memory
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,9 @@ class Plan:
     ) -> None:
         self.scheduler, self._name, self._is_closed = scheduler, graph.name, False
         lowered = Lowered(graph, scheduler)
-        self.inputs = {name: lowered.tensors[name] for name in graph.inputs}
-        self.outputs = {name: lowered.tensors[value] for name, value in graph.outputs.items()}
-        self.lowered = lowered
-        self.tasks = [task for task in lowered.tasks if task.kernel.window.steps]
-
-        lifetimes = self._lifetimes(keep_values)
+        self.lowered, self.tasks = lowered, lowered.launched
+        self.inputs, self.outputs = dict(lowered.inputs), dict(lowered.outputs)
+        lifetimes = lifetimes_of(lowered, keep_values=keep_values)
         assigned, sizes = plan_buffers(list(lifetimes.values()))
         self.memory_bytes = sum(sizes)
         """All that the plan allocates on the device, but the weights."""
@@ -151,22 +147,6 @@ class Plan:
         # An output that no kernel writes is a constant, which has to be copied.
         own = {task.output.memory for task in self.tasks} | {t.memory for t in self.inputs.values()}
         return HostLink(self.scheduler, self.inputs, self.outputs, {m: uses[m] for m in own})
-
-    def _lifetimes(self, keep_values: bool) -> dict[Memory, Lifetime]:
-        end = len(self.tasks)
-        lifetimes = {t.memory: Lifetime(t.info.total_bytes, 0, end) for t in self.inputs.values()}
-        for index, task in enumerate(self.tasks):
-            task.output.info.lock_padding()
-            lifetimes.setdefault(
-                task.output.memory, Lifetime(task.output.info.total_bytes, index, 0)
-            )
-            for memory in lifetimes.keys() & [t.memory for t in (*task.inputs, task.output)]:
-                lifetimes[memory] = lifetimes[memory].until(end if keep_values else index)
-        for task in self.lowered.tasks:  # An empty result needs a buffer too.
-            lifetimes.setdefault(task.output.memory, Lifetime(0, 0, 0))
-        for memory in lifetimes.keys() & [tensor.memory for tensor in self.outputs.values()]:
-            lifetimes[memory] = lifetimes[memory].until(end)
-        return lifetimes
 
 
 def _check_fit(graph: Graph, buffers: list[int], scheduler: CLScheduler) -> None:

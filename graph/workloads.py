@@ -54,7 +54,7 @@ class _Layer:
     def __init__(self, graph: Graph, scheduler: CLScheduler) -> None:
         self._graph, self._scheduler = graph, scheduler
         lowered = Lowered(graph, scheduler)
-        self.kernels = [task.kernel for task in lowered.tasks if task.kernel.window.steps]
+        self.kernels = [task.kernel for task in lowered.launched]
         self.packing = [task.kernel for task in lowered.packing]
         launches = (kernel.launch() for kernel in self.kernels)
         self.signature: Hashable = tuple(
