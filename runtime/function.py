@@ -96,7 +96,7 @@ class Function:
         self.chain.run()
 
     def _new_chain(self, tensors: Mapping[str, CLTensor]) -> Chain:
-        written = [name for name in tensors if name.partition("[")[0] in self.outputs]
+        written = written_by(self, tensors)
         for name, tensor in tensors.items():
             if name not in written and tensor.info.is_empty:
                 raise ConfigurationError(
@@ -104,7 +104,7 @@ class Function:
                     "or first configure the function that writes it"
                 )
             for output in written:
-                if name != output and tensor.memory is tensors[output].memory and not self.in_place:
+                if name != output and tensor.memory is written[output].memory and not self.in_place:
                     raise ConfigurationError(
                         f"{output} is also {name}, but {type(self).__name__} cannot work in place: "
                         f"give {output} a tensor of its own"
@@ -119,6 +119,11 @@ class Function:
                     "create all of a function's tensors with the same scheduler="
                 )
         return Chain(scheduler.device_info, tensors, scheduler)
+
+
+def written_by(function: Function, tensors: Mapping[str, CLTensor]) -> dict[str, CLTensor]:
+    """Those of its `tensors` that `function` writes, the items of a sequence included."""
+    return {name: t for name, t in tensors.items() if name.partition("[")[0] in function.outputs}
 
 
 def info_of(tensor: CLTensor | None) -> TensorInfo | None:

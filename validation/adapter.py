@@ -7,27 +7,39 @@ parameters into a call of `configure`. An *oracle* takes the arguments of such a
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 
-from weftcl.core import DataLayout, DataType, Kernel, QuantizationInfo, TensorInfo
+from weftcl.core import DataType, Kernel, QuantizationInfo, TensorInfo
 from weftcl.runtime import CLTensor, Function
+from weftcl.runtime.function import written_by
 from weftcl.validation import adapters
+from weftcl.validation.case import Case
 from weftcl.validation.reference.result import Array, Result
 
 
 @dataclass(frozen=True, eq=False)
 class Slot:
-    """A tensor that the runner creates. Its type and layout default to the case's."""
+    """A tensor that the runner creates. Its layout is the case's, and by default its type."""
 
     _: KW_ONLY
     data_type: DataType | None = None
-    layout: DataLayout | None = None
     quantization_info: QuantizationInfo | None = None
+
+    def info(self, case: Case, shape: Sequence[int] | None = None) -> TensorInfo:
+        """An output's is empty, unless `shape` is given."""
+        if shape is None and isinstance(self, Output) and not self.declared:
+            return TensorInfo()
+        return TensorInfo(
+            self.shape if isinstance(self, Input) else shape,
+            self.data_type or case.data_type,
+            case.layout,
+            quantization_info=self.quantization_info,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +68,23 @@ class Call:
 
     def __init__(self, function: type[Function], /, **arguments: Any) -> None:
         self.function, self.arguments = function, arguments
+
+    def slots(self) -> Iterator[tuple[str, Slot]]:
+        """Each with the name of its argument."""
+        for name, value in self.arguments.items():
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, Slot):
+                    yield name, item
+
+    def substituted(self, replace: Callable[[Slot], object]) -> dict[str, Any]:
+        """The arguments, with each slot replaced."""
+
+        def visit(value: object) -> object:
+            if isinstance(value, list):
+                return [visit(item) for item in value]
+            return replace(value) if isinstance(value, Slot) else value
+
+        return {name: visit(value) for name, value in self.arguments.items()}
 
 
 @dataclass(frozen=True)
@@ -124,8 +153,7 @@ def expected_of(function: type[Function], arguments: Mapping[str, Any]) -> list[
 
 def results_of(function: Function) -> list[CLTensor]:
     """The tensors that a configured function writes, in the order of its oracle's results."""
-    arguments = function.chain.arguments.items()
-    return [tensor for name, tensor in arguments if name.partition("[")[0] in function.outputs]
+    return list(written_by(function, function.chain.arguments).values())
 
 
 @cache

@@ -17,7 +17,7 @@ from weftcl.runtime.devices import list_devices
 from weftcl.validation.adapter import Call, operator_named
 from weftcl.validation.case import Case
 from weftcl.validation.guard import is_simulated
-from weftcl.validation.trial import Trial, info_for, substituted
+from weftcl.validation.trial import Trial
 
 BATCH_SIZE = 24
 _TILE_SIZE = re.compile(r"(?:(\d+)\*)?tile([+-]\d+)?")
@@ -99,7 +99,7 @@ def calls_of(case: Case, device: DeviceInfo) -> list[Call]:
 def planned(call: Call, case: Case, device: DeviceInfo) -> Function:
     """The function of `call`, configured on dense tensors without opening a device."""
     function = call.function.planned_for(device)
-    function.configure(**substituted(call, cache(lambda slot: CLTensor(info_for(slot, case)))))
+    function.configure(**call.substituted(cache(lambda slot: CLTensor(slot.info(case)))))
     return function
 
 

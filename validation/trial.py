@@ -1,6 +1,6 @@
 """One case on one device: its tensors, made as awkward as a caller could, and its checks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,9 @@ class Trial:
     def __init__(self, case: Case, calls: list[Call], scheduler: CLScheduler, seed: int) -> None:
         self._case, self._calls, self._scheduler = case, calls, scheduler
         self._rng = np.random.default_rng([seed, int(case.digest, 16)])
-        self._names = {slot: name for call in calls for name, slot in _slots(call)}
+        self._names = {slot: name for call in calls for name, slot in call.slots()}
         self._tensors = {
-            slot: CLTensor(info_for(slot, case), scheduler=scheduler) for slot in self._names
+            slot: CLTensor(slot.info(case), scheduler=scheduler) for slot in self._names
         }
         self._data = self._new_data()
         self.functions = self._configure()
@@ -64,7 +64,7 @@ class Trial:
                 guard.allocate([tensor])
         functions = [call.function() for call in self._calls]
         for call, function in zip(self._calls, functions, strict=True):
-            function.configure(**substituted(call, self._tensors.__getitem__))
+            function.configure(**call.substituted(self._tensors.__getitem__))
         for tensor in later:
             self._pad(tensor.info)
         return functions
@@ -123,21 +123,21 @@ class Trial:
         def value_of(slot: Input) -> Value:
             return Value.of(self._data[slot], self._tensors[slot].info)
 
-        outputs = [slot for name, slot in _slots(call) if name in call.function.outputs]
-        only_written = {name for name, slot in _slots(call) if isinstance(slot, Output)}
-        given = substituted(call, lambda slot: value_of(slot) if isinstance(slot, Input) else None)
+        outputs = [slot for name, slot in call.slots() if name in call.function.outputs]
+        only_written = {name for name, slot in call.slots() if isinstance(slot, Output)}
+        given = call.substituted(lambda slot: value_of(slot) if isinstance(slot, Input) else None)
         arguments = {name: value for name, value in given.items() if name not in only_written}
-        stored = info_for(outputs[0], self._case, ())
+        stored = outputs[0].info(self._case, ())
         return dict(zip(outputs, expected_in(stored, call.function, arguments), strict=False))
 
     def _expected_info(self, slot: Output) -> TensorInfo:
-        call = next(call for call in self._calls for _, own in _slots(call) if own is slot)
-        return info_for(slot, self._case, self._expected(call)[slot].value.shape)
+        call = next(call for call in self._calls for _, own in call.slots() if own is slot)
+        return slot.info(self._case, self._expected(call)[slot].value.shape)
 
     def _run(self) -> Iterator[str]:
         for call, function in zip(self._calls, self.functions, strict=True):
             if len(self._calls) > 1:  # Another call may have used the buffer since.
-                for _, slot in _slots(call):
+                for _, slot in call.slots():
                     if isinstance(slot, Input):
                         guard.write(self._tensors[slot], self._data[slot])
             yield from _run_watched(function)
@@ -147,36 +147,6 @@ class Trial:
                     yield f"{self._names[slot]} is {actual.info}, but should be {wanted.name}"
                 elif fault := mismatch(actual.numpy(), expected):
                     yield f"{self._names[slot]}, {actual.info}: {fault}"
-
-
-def info_for(slot: Slot, case: Case, shape: tuple[int, ...] | None = None) -> TensorInfo:
-    """An output's is empty, unless `shape` is given."""
-    if shape is None and isinstance(slot, Output) and not slot.declared:
-        return TensorInfo()
-    return TensorInfo(
-        slot.shape if isinstance(slot, Input) else shape,
-        slot.data_type or case.data_type,
-        slot.layout or case.layout,
-        quantization_info=slot.quantization_info,
-    )
-
-
-def substituted(call: Call, replace: Callable[[Slot], object]) -> dict[str, Any]:
-    """The call's arguments, with each slot replaced."""
-
-    def visit(value: object) -> object:
-        if isinstance(value, list):
-            return [visit(item) for item in value]
-        return replace(value) if isinstance(value, Slot) else value
-
-    return {name: visit(value) for name, value in call.arguments.items()}
-
-
-def _slots(call: Call) -> Iterator[tuple[str, Slot]]:
-    for name, value in call.arguments.items():
-        for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, Slot):
-                yield name, item
 
 
 def _own_tensors(function: Function) -> list[CLTensor]:

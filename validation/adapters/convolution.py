@@ -16,6 +16,7 @@ from weftcl.validation.adapters.options import (
     activated,
     array_of,
     channels_last,
+    depthwise_weights,
     image,
     in_layout,
     sliding_of,
@@ -133,7 +134,7 @@ def depthwise(
     return Call(
         CLDepthwiseConvolutionLayer,
         src=image(case, geometry.nhwc(channels)),
-        weights=Input(case.layout.from_nhwc((1, *geometry.size, outputs))[1:]),
+        weights=depthwise_weights(case, geometry.size, outputs),
         biases=Input((outputs,)) if bias else None,
         dst=Output(),
         conv_info=geometry.info,

@@ -8,8 +8,6 @@ import numpy as np
 
 from weftcl.core import DataType, PadStrideInfo
 from weftcl.core.activation_info import Activations
-from weftcl.core.shapes import SlidingWindow
-from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.functions.fused_blocks import CLClassifierHead, CLSeparableBlock
 from weftcl.validation.adapter import Call, Input, Output, Value, operator, oracle
 from weftcl.validation.adapters.options import (
@@ -21,6 +19,7 @@ from weftcl.validation.adapters.options import (
 )
 from weftcl.validation.case import Case
 from weftcl.validation.reference import convolution as reference
+from weftcl.validation.reference.gemm import fully_connected
 from weftcl.validation.reference.result import Algorithm, Array, Result
 
 _POINTWISE = sliding_of(PadStrideInfo(), 1)
@@ -39,11 +38,9 @@ def separable_block(
     **window: Any,
 ) -> Call:
     geometry, k = Geometry(**window), expanded or channels
-    src = geometry.nhwc(channels)
-    slide = SlidingWindow.over(TensorInfo(src), geometry.size, geometry.info, 1)
     return Call(
         CLSeparableBlock,
-        src=Input(src),
+        src=Input(geometry.nhwc(channels)),
         filters=Input((*geometry.size, k)),
         filter_biases=Input((k,)) if bias else None,
         weights=Input((outputs, 1, 1, k)),
@@ -52,7 +49,7 @@ def separable_block(
         conv_info=geometry.info,
         filter_act_info=act_info_of(act),
         act_info=None if residual else act_info_of(act),
-        residual=Input(slide.output_nhwc(outputs)) if residual else None,
+        residual=Input(geometry.output_nhwc(outputs)) if residual else None,
         expansion=Input((k, 1, 1, channels)) if expanded else None,
         expansion_biases=Input((k,)) if expanded and bias else None,
         expansion_act_info=act_info_of(act),
@@ -113,12 +110,9 @@ def _classifier_head(
     act_info: Activations = None,
     data_type: DataType | None = None,
 ) -> Result:
-    def product(x: Array, w: Array) -> Result:
-        return Result(x @ w.T, np.abs(x) @ np.abs(w).T, Algorithm.SUM, w.shape[1])
-
     x, pixels = src.array, src.array.shape[1] * src.array.shape[2]
     means = Result(x.mean(axis=(1, 2)), np.abs(x).mean(axis=(1, 2)), Algorithm.SUM, pixels)
-    return activated(_kept_in(src, _layer(product, means, weights, biases)), act_info)
+    return activated(_kept_in(src, _layer(fully_connected, means, weights, biases)), act_info)
 
 
 def _kept_in(src: Value, result: Result) -> Result:

@@ -13,6 +13,7 @@ from weftcl.validation.adapters.convolution import may_transform
 from weftcl.validation.adapters.options import (
     Geometry,
     channels_last,
+    depthwise_weights,
     image,
     in_layout,
     sliding_of,
@@ -43,7 +44,7 @@ def _layer(
     weights = image(case, (outputs * groups, *geometry.size, channels))
     grouping = {"num_groups": groups}
     if depthwise:
-        weights = Input(case.layout.from_nhwc((1, *geometry.size, outputs * groups))[1:])
+        weights = depthwise_weights(case, geometry.size, outputs * groups)
         grouping = {"depth_multiplier": outputs}
     options: dict[str, Any] = {
         "method": method,

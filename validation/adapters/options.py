@@ -30,8 +30,12 @@ def act_info_of(act: Any) -> Any:
     return act and ActivationLayerInfo(**act)
 
 
-def image(case: Case, nhwc: Sequence[int], **options: Any) -> Input:
-    return Input(case.layout.from_nhwc(tuple(nhwc)), **options)
+def image(case: Case, nhwc: Sequence[int]) -> Input:
+    return Input(case.layout.from_nhwc(tuple(nhwc)))
+
+
+def depthwise_weights(case: Case, size: Sequence[int], outputs: int) -> Input:
+    return Input(case.layout.from_nhwc((1, *size, outputs))[1:])
 
 
 @dataclass(frozen=True, kw_only=True)

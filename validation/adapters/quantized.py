@@ -24,7 +24,6 @@ from weftcl.validation.adapter import (
 )
 from weftcl.validation.case import Case
 from weftcl.validation.reference.result import Result
-from weftcl.validation.trial import substituted
 
 INPUT_STEP, WEIGHT_STEP = 0.031, 0.0043
 # The standard deviation of random bytes.
@@ -107,7 +106,7 @@ def quantized(
             stored[slot] = replace(slot, quantization_info=info)
         return stored.get(slot, slot)
 
-    return Call(call.function, **substituted(call, stored_form))
+    return Call(call.function, **call.substituted(stored_form))
 
 
 def reach_of_sums(terms: int, left: int, right: int) -> float:

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from weftcl.core import DataType, PadStrideInfo, TensorInfo
+from weftcl.core import DataType, PadStrideInfo
 from weftcl.core.arguments import member
 from weftcl.core.quantization import LayerResult, quantization_of
-from weftcl.core.shapes import SlidingWindow
 from weftcl.runtime.functions.quantized_block import CLQuantizedBlock
 from weftcl.validation.adapter import Call, Input, Output, Value, operator, oracle
 from weftcl.validation.adapters.options import Geometry, act_info_of, activated, sliding_of
@@ -68,9 +67,8 @@ def quantized_block(
     given |= zip(names, layer((outputs, 1, 1, k), outputs), strict=True)
     last = given["projected"]
     if residual:
-        slide = SlidingWindow.over(TensorInfo(src.shape), geometry.size, geometry.info, 1)
         other, total = (steps_of(case.data_type, step * s, zeros[0]) for s in (0.713, 1.37))
-        given["residual"] = Input(slide.output_nhwc(outputs), quantization_info=other)
+        given["residual"] = Input(geometry.output_nhwc(outputs), quantization_info=other)
         given["summed"] = last = LayerResult(case.data_type, total, act_info_of(act))
     dst = Output(data_type=last.data_type, quantization_info=last.quantization_info)
     return Call(CLQuantizedBlock, dst=dst, **given)

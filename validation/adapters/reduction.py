@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from weftcl.core import DataLayout, DataType, ReductionOperation
+from weftcl.core import DataType, ReductionOperation
 from weftcl.core.activation_info import Activations
 from weftcl.core.arguments import member
 from weftcl.runtime import (
@@ -20,6 +20,7 @@ from weftcl.validation.adapters.options import (
     activated,
     array_of,
     channels_last,
+    image,
     in_layout,
 )
 from weftcl.validation.case import Case
@@ -85,7 +86,7 @@ def group_normalization(
     case: Case, *, shape: Sequence[int], affine: Sequence[str] = (), act: Any = None, **options: Any
 ) -> Call:
     """`shape` has its channels last."""
-    tensors = {"src": _by_layout(case, shape), **{name: Input(shape[-1:]) for name in affine}}
+    tensors = {"src": image(case, shape), **{name: Input(shape[-1:]) for name in affine}}
     return Call(CLGroupNormalization, **tensors, dst=Output(), act_info=act_info_of(act), **options)
 
 
@@ -105,7 +106,7 @@ def _group_normalization(
 
 @operator()
 def local_response(case: Case, *, shape: Sequence[int], **options: float) -> Call:
-    return Call(CLNormalizationLayer, src=_by_layout(case, shape), dst=Output(), **options)
+    return Call(CLNormalizationLayer, src=image(case, shape), dst=Output(), **options)
 
 
 @oracle(CLNormalizationLayer)
@@ -118,10 +119,6 @@ def _local_response(
 
 def _listed(axes: int | Sequence[int]) -> tuple[int, ...]:
     return tuple(axes) if isinstance(axes, Sequence) else (axes,)
-
-
-def _by_layout(case: Case, shape: Sequence[int]) -> Input:
-    return Input((shape[0], shape[-1], *shape[1:-1]) if case.layout is DataLayout.NCHW else shape)
 
 
 def _affine(result: Result, gamma: Value | None, beta: Value | None) -> Result:
