@@ -34,18 +34,11 @@
 // A long wait suggests that a worker has lost its core, so the waiter then offers its own, by
 // Linux's sched_yield.
 INLINE void rest(uint waited) {
-#ifdef __x86_64__
     long call = 24;
     if (waited < SPINS)
         __asm__ volatile("pause");
     else
         __asm__ volatile("syscall" : "+a"(call) : : "rcx", "r11");
-#else
-    if (waited < SPINS)
-        __asm__ volatile("yield");
-    else
-        __asm__ volatile("mov x8, 124; svc 0" : : : "x0", "x8");
-#endif
 }
 
 // Takes the first quarter of what is left of a share, as (first, end); they are equal if nothing

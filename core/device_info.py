@@ -54,7 +54,7 @@ class Capability(Enum):
     WARPGROUPS = auto()
     """NVIDIA's wgmma, on Hopper."""
     HOST_THREADS = auto()
-    """Work-groups are Linux threads on x86-64 or AArch64, and may wait for each other."""
+    """Work-groups are Linux threads on x86-64, and may wait for each other."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -88,7 +88,7 @@ def _runs_on_host_threads(device: cl.Device) -> bool:
     return (
         target_of(device) is GPUTarget.CPU
         and device.platform.name == POCL
-        and (platform.system(), platform.machine()) in (("Linux", "x86_64"), ("Linux", "aarch64"))
+        and (platform.system(), platform.machine()) == ("Linux", "x86_64")
     )
 
 
