@@ -108,6 +108,7 @@ fusion:
   - {when: {type: &bytes [QASYMM8, QASYMM8_SIGNED], taps: {max: 25}, pixels_per_unit: {min: 90}}, fuse: true}
 
 fused_band:
+  - {when: {kind: separable, type: F32, pixels_per_unit: {min: 190}}, tasks_per_unit: 8}
   # Small weights stay in cache anyway, and short steps leave room for the rows fetched ahead.
   - {when: {kind: separable, type: F32, k: {max: 128}}, cache_bytes: 65536}
   - {when: {vector_width: 4}, vector: 4}

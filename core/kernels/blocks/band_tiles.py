@@ -50,8 +50,7 @@ def choose_band_tile(
     if shape.k % vector:
         return None
     expand_vectors = 2 if shape.k % (2 * vector) == 0 else 1
-    bands = ceil_div(config["tasks_per_unit"] * device.compute_units, max(1, geometry.batch))
-    band = ceil_div(y.outputs, bands)
+    band = _band(y.outputs, max(1, geometry.batch), device.compute_units, config["tasks_per_unit"])
 
     quantized = shape.data_type.is_quantized
 
@@ -87,6 +86,14 @@ def choose_band_tile(
         expand_vectors=expand_vectors,
         strip=_rows(config["strip"], x.outputs, 1),
     )
+
+
+def _band(lines: int, images: int, units: int, tasks_per_unit: int) -> int:
+    """The lines of a task: of the cuts that end soonest, the finest, which leaves a slow unit's
+    tasks for others to take."""
+    counts = range(ceil_div(tasks_per_unit * units, images), 0, -1)
+    bands = (ceil_div(lines, count) for count in counts)
+    return min(bands, key=lambda band: ceil_div(images * ceil_div(lines, band), units) * band)
 
 
 def _rows(most: int, width: int, lines: int) -> int:
