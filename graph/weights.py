@@ -1,7 +1,8 @@
 """A model's constants on the device, shared between its plans."""
 
 import hashlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -22,24 +23,22 @@ class WeightStore:
         """Fill the packed weights, and the constants that kernels read as they are."""
         arrays = {lowered.tensors[name]: array for name, array in constants.items()}
         for task in lowered.packing:
-            if not self._shares(task.output, _packing_key(task, arrays)):
-                _pack(task, arrays)
+            self._share(task.output, _packing_key(task, arrays), partial(_pack, task, arrays))
         read = lowered.kept_memories()
         for tensor, array in arrays.items():
-            if tensor.memory in read and not self._shares(tensor, _digest(array)):
-                tensor.allocate()
-                tensor.write(array)
+            if tensor.memory in read:
+                self._share(tensor, _digest(array), partial(_upload, tensor, array))
         for chain in lowered.chains:
             chain.write_tables()
 
-    def _shares(self, tensor: CLTensor, key: Hashable) -> bool:
-        """Give `tensor` the memory known by `key`, or else make its own known by it."""
-        known = self._memories.setdefault(key, tensor.memory)
-        if known.buffer is None:
+    def _share(self, tensor: CLTensor, key: Hashable, fill: Callable[[], None]) -> None:
+        """Give `tensor` the memory known by `key`, or else fill its own and make that known."""
+        known = self._memories.get(key)
+        if known is None or known.buffer is None:
+            fill()  # First, since a plan that fails here may live on in a traceback.
             self._memories[key] = tensor.memory
-            return False
-        tensor.memory.buffer, tensor.memory.owner = known.buffer, known
-        return True
+        else:
+            tensor.memory.buffer, tensor.memory.owner = known.buffer, known
 
 
 def _digest(array: Array) -> bytes:
@@ -52,12 +51,16 @@ def _packing_key(task: Task, arrays: Mapping[CLTensor, Array]) -> Hashable:
     return launch.instance, sizes, *(_digest(arrays[tensor]) for tensor in task.inputs)
 
 
+def _upload(tensor: CLTensor, array: Array) -> None:
+    tensor.allocate()
+    tensor.write(array)
+
+
 def _pack(task: Task, arrays: Mapping[CLTensor, Array]) -> None:
     """The unpacked weights stay on the device only for as long as this takes."""
     scheduler, borrowed = task.chain.scheduler, [t for t in task.inputs if not t.is_allocated]
     for tensor in borrowed:
-        tensor.allocate()
-        tensor.write(arrays[tensor])
+        _upload(tensor, arrays[tensor])
     task.output.allocate()
     scheduler.enqueue([scheduler.bind(task.kernel.launch(), task.chain)])
     scheduler.sync()

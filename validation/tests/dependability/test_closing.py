@@ -11,6 +11,7 @@ import pytest
 
 from weftcl import ConfigurationError, DeviceError, ModelError
 from weftcl.core import TensorInfo
+from weftcl.graph import FullyConnectedLayer, InputLayer, OutputLayer, Stream
 from weftcl.runtime import CLArithmeticAddition, CLFullyConnectedLayer, CLScheduler, CLTensor
 
 
@@ -139,6 +140,27 @@ def test_a_failure_at_first_use_frees_the_plan_and_leaves_no_stale_packing(dense
     function.run()
     dense.check(-dst.numpy(), dense.rows())
     dense.check(model(dense.rows()), dense.rows())
+
+
+@pytest.mark.parametrize("call", ["enqueue_nd_range_kernel", "enqueue_copy"])
+def test_weights_whose_upload_was_interrupted_are_not_shared(dense, own, call, monkeypatch):
+    """A notebook keeps the traceback, and with it the half-made plan."""
+    x, biases = dense.rows(), np.arange(5, dtype=np.float32) + 100
+    stream = Stream() << InputLayer(TensorInfo(x.shape))
+    stream << FullyConnectedLayer(dense.weights, biases) << OutputLayer()
+    model, real = stream.finalize(scheduler=own), getattr(cl, call)
+
+    def interrupted(queue, *arguments):
+        if call == "enqueue_copy" and arguments[1].shape != biases.shape:
+            return real(queue, *arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(cl, call, interrupted)
+        with pytest.raises(KeyboardInterrupt) as kept:
+            model(x)
+    np.testing.assert_allclose(model(x), x @ dense.weights.T + biases, atol=1e-4)
+    del kept
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it limits the address space as Linux does")
