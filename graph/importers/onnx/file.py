@@ -15,6 +15,7 @@ from onnx.external_data_helper import load_external_data_for_model, uses_externa
 
 from weftcl.core.data_types import Array, DataType
 from weftcl.core.errors import ModelError
+from weftcl.core.text import printable
 from weftcl.graph.graph import check_node_count
 from weftcl.graph.source import TensorSpec
 
@@ -90,19 +91,19 @@ def _reading(name: str) -> Iterator[None]:
         ValueError,
         RuntimeError,
     ) as error:
-        raise ModelError(f"{name} cannot be read as an ONNX model: {_printable(error)}") from None
+        raise ModelError(f"{name} cannot be read as an ONNX model: {_one_line(error)}") from None
 
 
-def _printable(error: Exception) -> str:
+def _one_line(error: Exception) -> str:
     """The onnx package quotes the model's own text, control characters included."""
-    return " ".join("".join(c if c.isprintable() else " " for c in str(error)).split())
+    return printable(" ".join(str(error).split()))
 
 
 def _fault_of(model: Path | onnx.ModelProto) -> str:
     try:
         onnx.checker.check_model(model)
     except onnx.checker.ValidationError as error:
-        return _printable(error)
+        return _one_line(error)
     return ""
 
 
@@ -117,7 +118,11 @@ def _inlined_nodes(proto: onnx.ModelProto) -> int:
         return 1 + of_nodes(bodies.pop(key, ()))  # Popping ends a recursion.
 
     def of_nodes(nodes: Iterable[onnx.NodeProto]) -> int:
-        return sum(of_call(node.domain, node.op_type, node.overload) for node in nodes)
+        return sum(
+            of_call(node.domain, node.op_type, node.overload)
+            + sum(of_nodes(attribute.g.node) for attribute in node.attribute)
+            for node in nodes
+        )
 
     return of_nodes(proto.graph.node)
 
