@@ -118,16 +118,12 @@ class Plan:
 
     def run(self) -> None:
         """Enqueue the network, without waiting. The inputs keep their values."""
-        commands = self._bound.commands  # Before the check, since a close empties them.
-        self._check_open()
-        self.scheduler.enqueue(commands)
-        for tensor in self.outputs.values():
-            tensor.memory.version += 1
+        self._enqueue(self._bound.commands)
 
     def run_stepwise(self) -> Iterator[PlannedLaunch]:
         """Run one launch at a time, to show progress where a first launch still compiles."""
         for launch, command in zip(self.launches, self.commands, strict=True):
-            self.scheduler.enqueue([command])
+            self._enqueue([command])
             self.scheduler.sync()
             yield launch
 
@@ -135,6 +131,12 @@ class Plan:
         """Upload conforming arrays, run, and download the outputs, with a single wait."""
         self._check_open()
         return self._link.round_trip(arrays, self.run)
+
+    def _enqueue(self, commands: list[Command]) -> None:
+        self._check_open()  # After the caller has taken the commands, since a close empties them.
+        self.scheduler.enqueue(commands)
+        for tensor in self.outputs.values():
+            tensor.memory.version += 1
 
     def _check_open(self) -> None:
         if self._is_closed:

@@ -8,7 +8,7 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 import weftcl
 from weftcl import ConfigurationError
 from weftcl.core import DataLayout, DataType, PaddingSize, PadStrideInfo, TensorInfo
-from weftcl.graph import FullyConnectedLayer, InputLayer, OutputLayer, ReshapeLayer, Stream
+from weftcl.graph import FullyConnectedLayer, InputLayer, OutputLayer, Plan, ReshapeLayer, Stream
 from weftcl.runtime import (
     CLDepthwiseConvolutionLayer,
     CLFullyConnectedLayer,
@@ -221,6 +221,19 @@ def test_an_input_may_be_a_pytorch_tensor(dense):
 def test_a_pyopencl_array_as_an_input_is_told_the_way(dense, queue):
     with pytest.raises(ConfigurationError, match="from_buffer"):
         dense.load()(cl_array.to_device(queue, dense.rows()))
+
+
+@pytest.mark.parametrize("run", [Plan.run, lambda plan: list(plan.run_stepwise())])
+def test_weights_that_a_plan_writes_are_packed_again(dense, run):
+    plan, src = dense.load().plan(), np.eye(5, dtype=np.float32)
+    function, dst = CLFullyConnectedLayer(), CLTensor()
+    function.configure(CLTensor.from_numpy(src), plan.outputs["y"], None, dst)
+    dst.allocate()
+    for x in map(dense.rows, (1, 2)):
+        plan.inputs["x"].write(x)
+        run(plan)
+        function.run()
+        dense.check(dst.numpy().T, x)
 
 
 def test_a_plans_ends_have_the_layout_of_their_source():
