@@ -13,7 +13,7 @@ import numpy as np
 from weftcl.core.arguments import real_number
 from weftcl.core.configs import search_space
 from weftcl.core.data_types import Array
-from weftcl.core.errors import WeftError
+from weftcl.core.errors import ConfigurationError, WeftError
 from weftcl.core.kernel import Kernel
 from weftcl.core.tuning import Setting, Tuning
 from weftcl.runtime.relay import Relay, joins
@@ -114,6 +114,8 @@ class CLTuner:
     """
 
     def __init__(self, *, progress: Callable[[float, str], object] | None = None) -> None:
+        if not (progress is None or callable(progress)):
+            raise ConfigurationError(f"progress is {progress!r}, but must be a function or None")
         self._progress = progress
 
     def tune(
@@ -124,6 +126,11 @@ class CLTuner:
         shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> list[TunedLayer]:
         """Search for about `budget` seconds; returns the layers that there was time to measure."""
+        if not hasattr(model, "workloads"):
+            raise ConfigurationError(
+                f"model is of type {type(model).__name__}, but must be a Model: "
+                "weftcl.load and Stream.finalize make one"
+            )
         search = _Search(model.scheduler, real_number("budget", budget), self._progress)
         return search.run(model.workloads(shapes))
 

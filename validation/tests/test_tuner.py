@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from weftcl import DeviceError
+from weftcl import ConfigurationError, DeviceError
 from weftcl.cli import main
 from weftcl.core import DeviceInfo, GPUTarget, TensorInfo, configs
 from weftcl.core.tuning import Setting, Tuning
@@ -160,3 +160,10 @@ def test_a_tile_is_found_whose_sides_help_only_together(monkeypatch):
             return fields["rows"][0], fields["vectors"]
 
     assert Tiles({(4, 1): 1, (6, 2): 0.5}).tuned_size(monkeypatch) == (6, 2)
+
+
+def test_a_name_in_place_of_a_model_and_a_progress_that_is_no_function_are_refused():
+    with pytest.raises(ConfigurationError, match="model is of type str, but must be a Model"):
+        CLTuner().tune("mobilenet_v1")
+    with pytest.raises(ConfigurationError, match="progress is True, but must be a function"):
+        CLTuner(progress=True)
