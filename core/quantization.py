@@ -1,6 +1,7 @@
 """The type rules of quantised layers, and the conversions that their kernels apply."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -102,6 +103,13 @@ def softmax_output(src: TensorInfo, dst: TensorInfo, *, log: bool) -> TensorInfo
     limits = np.iinfo(src.data_type.numpy)
     steps = QuantizationInfo(1 / 16, limits.max) if log else QuantizationInfo(1 / 256, limits.min)
     return TensorInfo(src.shape, src.data_type, src.data_layout, quantization_info=steps)
+
+
+def range_clamp(stored: np.dtype[Any], steps: QuantizationInfo) -> ActivationLayerInfo:
+    """To the real numbers that integers of the type `stored` can stand for."""
+    limits = np.iinfo(stored)
+    lower, upper = ((limit - steps.offset) * steps.step for limit in (limits.min, limits.max))
+    return ActivationLayerInfo(ActivationFunction.CLAMP, lower=lower, upper=upper)
 
 
 def dequantized(value: str, src: TensorInfo) -> str:

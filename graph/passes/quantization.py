@@ -9,10 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from weftcl.core.activation_info import ActivationFunction, ActivationLayerInfo
 from weftcl.core.data_types import Array, DataLayout, DataType
 from weftcl.core.errors import ConfigurationError
-from weftcl.core.quantization import quantization_of, stores_alike
+from weftcl.core.quantization import quantization_of, range_clamp, stores_alike
 from weftcl.core.scale_info import InterpolationPolicy
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.graph import Graph, Node
@@ -62,18 +61,11 @@ def use_floats(graph: Graph) -> Graph:
         elif _stays_within(graph, producers, real, stored):
             same[node.output] = same.get(real, real)
         else:
-            result.nodes.append(
-                Node(node.name, _range_clamp(stored), (same.get(real, real),), node.output)
-            )
+            link = range_clamp(stored.data_type.numpy, quantization_of(stored))
+            clamp = Activation(activations=(link,))
+            result.nodes.append(Node(node.name, clamp, (same.get(real, real),), node.output))
     result.outputs = {name: same.get(value) or value for name, value in graph.outputs.items()}
     return result
-
-
-def _range_clamp(stored: TensorInfo) -> Activation:
-    limits, own = np.iinfo(stored.data_type.numpy), quantization_of(stored)
-    lower, upper = ((limit - own.offset) * own.step for limit in (limits.min, limits.max))
-    clamp = ActivationLayerInfo(ActivationFunction.CLAMP, lower=lower, upper=upper)
-    return Activation(activations=(clamp,))
 
 
 def _stays_within(graph: Graph, producers: dict[str, Node], value: str, stored: TensorInfo) -> bool:

@@ -122,8 +122,12 @@ def with_residual(epilogue: Epilogue, residual: TensorInfo | None) -> Epilogue:
         return epilogue
     if epilogue.addend is not None and epilogue.beta != 0:
         raise ConfigurationError("beta and residual cannot be given together: leave beta at 0")
-    if residual.shape != epilogue.dst.shape:
-        raise ConfigurationError(
-            f"residual has shape {residual.shape}, but the result has {epilogue.dst.shape}"
-        )
+    check_residual(residual, epilogue.dst)
     return replace(epilogue, addend=Operand(residual), beta=1.0)
+
+
+def check_residual(residual: TensorInfo, result: TensorInfo) -> None:
+    if residual.shape != result.shape:
+        raise ConfigurationError(
+            f"residual has shape {residual.shape}, but the result has {result.shape}"
+        )

@@ -20,6 +20,7 @@ from weftcl.core.quantization import (
 from weftcl.core.shapes import SlidingWindow, check_vector, describe, image_shape
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.runtime.function import info_of
+from weftcl.runtime.functions.convolution import check_residual
 from weftcl.runtime.functions.depthwise import depthwise_filter_shape
 from weftcl.runtime.functions.fused_blocks import FusedBlock, pointwise_outputs
 from weftcl.runtime.functions.quantized import MAX_DIRECT_TAPS
@@ -124,10 +125,7 @@ class CLQuantizedBlock(FusedBlock):
 
     def _addition(self, own: TensorInfo, residual: TensorInfo, result: LayerResult) -> LowpLayer:
         real_type(self.chain.device, dst=own, residual=residual)
-        if residual.shape != own.shape:
-            raise ConfigurationError(
-                f"residual has shape {residual.shape}, but the result has {own.shape}"
-            )
+        check_residual(residual, own)
         first, second, total = map(quantization_of, (own, residual, result.info(())))
         factors = np.array([first.step / total.step, second.step / total.step], np.float32)
         return LowpLayer(residual, second.offset, self.chain.add_table(factors), result.limits())

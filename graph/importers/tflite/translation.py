@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import tflite
 
-from weftcl.core.activation_info import ActivationFunction, ActivationLayerInfo
 from weftcl.core.data_types import DataType, QuantizationInfo, Shape
 from weftcl.core.errors import ConfigurationError, ModelError
+from weftcl.core.quantization import range_clamp
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.graph import Graph
 from weftcl.graph.importers.site import UnsupportedError
@@ -117,9 +117,7 @@ class _Translation:
         if not tensor.is_quantized or value in graph.constants:
             return value
         if tensor.dtype not in _QUANTIZED:
-            limits, own = np.iinfo(tensor.dtype), _single_quantization(tensor)
-            lower, upper = ((limit - own.offset) * own.step for limit in (limits.min, limits.max))
-            clamp = ActivationLayerInfo(ActivationFunction.CLAMP, lower=lower, upper=upper)
+            clamp = range_clamp(tensor.dtype, _single_quantization(tensor))
             return graph.add_node(f"{name}/range", Activation(activations=(clamp,)), value)
         cast = Cast(_QUANTIZED[tensor.dtype], _single_quantization(tensor))
         self._stored[name] = graph.add_node(f"{name}/stored", cast, value)
