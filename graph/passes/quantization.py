@@ -194,7 +194,7 @@ class _Integers:
             along[channel_axis] = -1
         steps = real / np.reshape(own.scales, along) + own.offset
         # A constant that was computed from the noted one need not lie on its steps.
-        if np.abs(steps - np.rint(steps)).max(initial=0) > 1e-3:
+        if not np.allclose(steps, np.rint(steps), rtol=0, atol=1e-3):
             return None
         return self._add_constant(value, steps, info.like(real.shape))
 

@@ -182,6 +182,14 @@ def test_a_constant_saturates_as_a_value_on_the_device_does(body, expected):
     np.testing.assert_array_equal(model(), expected, strict=True)
 
 
+@pytest.mark.filterwarnings("error")
+def test_quantised_weights_that_overflow_are_infinite():
+    body = "y = QLinearMatMul(x, one, zero, w, vast, zero, one, zero)"
+    constants = {"one": 1.0, "vast": 3e38, "zero": np.int8(0), "w": np.int8([[9, -9]])}
+    model = weftcl.load(parse(f"(int8[1,1] x) => (int8[1,2] y) {{ {body} }}", **constants))
+    assert model(np.int8([[1]])).tolist() == [[127, -128]]
+
+
 def test_a_pad_value_that_the_type_cannot_hold_is_refused():
     model = parse("(int32[2] x) => (int32[4] y) { y = Pad(x, pads, c) }", pads=[1, 1], c=1e30)
     with pytest.raises(ModelError, match="but src is S32"):
