@@ -15,8 +15,8 @@ from weftcl.core.errors import DeviceError, ModelError
 from weftcl.graph.importers.onnx.file import File, parse_model
 from weftcl.graph.importers.onnx.translation import check_supported, deciding_inputs, translate
 from weftcl.graph.model import Model
+from weftcl.runtime.host_arrays import as_array
 from weftcl.runtime.scheduler import CLScheduler
-from weftcl.runtime.tensor import as_array
 
 __all__ = ["PreparedModel", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 

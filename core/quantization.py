@@ -15,8 +15,8 @@ from weftcl.core.data_types import Array, DataType, QuantizationInfo, Shape
 from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.launch import Define, real_literal
-from weftcl.core.shapes import float_type
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import float_type
 
 ASYMMETRIC_TYPES = (DataType.QASYMM8, DataType.QASYMM8_SIGNED)
 _CLAMPS = (ActivationFunction.RELU, ActivationFunction.CLAMP)

@@ -26,7 +26,7 @@ from weftcl.graph.operators.normalization import (
 from weftcl.graph.operators.products import MatMul
 from weftcl.graph.operators.reductions import Pooling, Reduction, Softmax
 from weftcl.graph.stream import Branch, Layer, OperatorLayer
-from weftcl.runtime.tensor import as_array
+from weftcl.runtime.host_arrays import as_array
 
 
 class InputLayer(Layer):

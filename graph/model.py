@@ -20,8 +20,8 @@ from weftcl.graph.source import Source
 from weftcl.graph.weights import WeightStore
 from weftcl.graph.workloads import workloads_of
 from weftcl.runtime.driver import driver
+from weftcl.runtime.host_arrays import converted
 from weftcl.runtime.scheduler import CLScheduler
-from weftcl.runtime.tensor import converted
 from weftcl.runtime.tuner import Workload
 
 MAX_PLANS = 8

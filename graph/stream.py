@@ -16,8 +16,8 @@ from weftcl.graph.model import Model
 from weftcl.graph.operators import Operator
 from weftcl.graph.source import Source
 from weftcl.runtime.devices import DeviceChoice
+from weftcl.runtime.host_arrays import as_array
 from weftcl.runtime.scheduler import CLScheduler
-from weftcl.runtime.tensor import as_array
 
 B = TypeVar("B", bound="Branch")
 

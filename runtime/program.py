@@ -1,6 +1,7 @@
 """Compiling kernel instances, each once for a scheduler and its twins."""
 
 import re
+import threading
 import warnings
 from collections.abc import Sequence
 
@@ -13,6 +14,8 @@ from weftcl.runtime.connection import Connection, reporting
 
 BUILD_OPTIONS = ["-cl-std=CL1.2", "-w"]
 _HOPPER_MARK = "//sm_90a "
+# The filters of warnings are the process's, and two threads would restore each other's.
+_FILTERING = threading.Lock()
 
 
 class Programs:
@@ -26,9 +29,8 @@ class Programs:
         return list(self._built)
 
     def compile(self, instances: Sequence[Instance]) -> None:
-        built = (
-            self._built
-        )  # Another thread may release these meanwhile, and the new ones with them.
+        # Another thread may release these meanwhile, and the new ones with them.
+        built = self._built
         new = [instance for instance in dict.fromkeys(instances) if instance not in built]
         for group in program_groups(new):
             program, entries = build_program(self._connection.queue.context, group)
@@ -49,7 +51,7 @@ def build_program(
 ) -> tuple[cl.Program, list[str]]:
     text, entries = assemble(instances)
     try:
-        with warnings.catch_warnings():
+        with _FILTERING, warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Raised for any build log.
             program = cl.Program(context, text).build(BUILD_OPTIONS)
             if _HOPPER_MARK in text and _is_nvidia(program):

@@ -7,13 +7,13 @@ import click
 import numpy as np
 
 from weftcl.cli.arrays import read_arrays
-from weftcl.cli.output import say
+from weftcl.cli.output import progress_bar, say
 from weftcl.core.data_types import Array, Shape
 from weftcl.core.errors import ModelError
 from weftcl.graph.model import Model
 from weftcl.graph.plan import Plan
 from weftcl.loading import load
-from weftcl.runtime.tensor import conformed
+from weftcl.runtime.host_arrays import conformed
 
 
 def open_model(name: str, device: str | None, target: str | None, dtype: str | None) -> Model:
@@ -44,13 +44,9 @@ def seeded_inputs(model: Model, batch: int | None) -> dict[str, Array]:
 
 def warm_plan(model: Model, inputs: Mapping[str, Array]) -> Plan:
     """A plan that holds `inputs` and has run once, with progress shown while it compiles."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        say("Preparing kernels; the first run on a device compiles them.", err=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    with progress_bar() as progress:
+        if progress.disable:
+            say("Preparing kernels; the first run on a device compiles them.", err=True)
         task = progress.add_task("Compiling kernels", total=None)
         plan = model.plan({name: array.shape for name, array in inputs.items()})
         for name, array in inputs.items():

@@ -3,11 +3,14 @@
 import json
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from weftcl.core.text import aligned, printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 
 class ExitStatus(IntEnum):
@@ -35,3 +38,12 @@ def complain(problem: object) -> None:
 
 def leave(status: ExitStatus) -> NoReturn:
     raise click.exceptions.Exit(status)
+
+
+def progress_bar() -> "Progress":
+    """On the standard error, and disabled unless that is a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal)

@@ -7,7 +7,7 @@ import click
 
 from weftcl.cli.models import choose_inputs, open_model
 from weftcl.cli.options import input_option, model_argument, model_options
-from weftcl.cli.output import say, say_json, say_table
+from weftcl.cli.output import progress_bar, say, say_json, say_table
 from weftcl.core.text import short_name
 from weftcl.runtime.tuner import CLTuner
 from weftcl.runtime.tuning_file import tuning_path
@@ -36,14 +36,11 @@ def tune(
     as_json: bool,
 ) -> None:
     """Search for a model's quickest kernels on this device, and keep them for later runs."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     model = open_model(name, device, target, dtype)
     shapes = {key: array.shape for key, array in choose_inputs(model, input_file, batch).items()}
-    console, device_name = Console(stderr=True), model.scheduler.device_info.name
+    device_name = model.scheduler.device_info.name
     say(f"Tuning on {device_name} for {budget:g} s; each gain is saved at once.", err=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    with progress_bar() as progress:
         task = progress.add_task("Tuning", total=1)
         tuner = CLTuner(progress=lambda share, _: progress.update(task, completed=share))
         layers = tuner.tune(model, budget=budget, shapes=shapes)

@@ -9,7 +9,7 @@ import click
 
 from weftcl.cli.operators import operators_option
 from weftcl.cli.options import device_option, json_option, target_option
-from weftcl.cli.output import ExitStatus, leave, say, say_json, say_table
+from weftcl.cli.output import ExitStatus, leave, progress_bar, say, say_json, say_table
 from weftcl.runtime.devices import list_devices
 from weftcl.runtime.scheduler import CLScheduler
 from weftcl.validation.datasets import TIERS, load_cases, matching
@@ -28,7 +28,8 @@ _LINE_EVERY = 100
     "filters",
     metavar="TEXT",
     multiple=True,
-    help="Only cases whose line in --list holds TEXT, such as gemm/ or dtype=f16. Repeatable.",
+    help="Only cases whose line in --list holds TEXT, such as gemm/ or dtype=f16. "
+    "If repeated, all must match.",
 )
 @click.option("--list", "only_list", is_flag=True, help="List the cases without running them.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Varies data and padding.")
@@ -108,18 +109,15 @@ def _own_cases(filters: Sequence[str], jobs: int) -> list["Case"]:
 
 def _with_progress(outcomes: Iterable["Outcome"], total: int) -> list["Outcome"]:
     """A bar on a terminal, and elsewhere a line now and then."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console, done, failed = Console(stderr=True), [], 0
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    done, failed = [], 0
+    with progress_bar() as progress:
         task = progress.add_task("Compiling kernels", total=total)
         for outcome in outcomes:
             done.append(outcome)
             failed += outcome.failed
             status = f"{len(done):,} of {total:,} done, {failed:,} failed"
             progress.update(task, advance=1, description=status)
-            if not console.is_terminal and len(done) % _LINE_EVERY == 0:
+            if progress.disable and len(done) % _LINE_EVERY == 0:
                 say(status, err=True)
     return done
 

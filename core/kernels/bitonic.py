@@ -9,8 +9,8 @@ from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
 from weftcl.core.kernels.defines import bits_defines, vector_defines
 from weftcl.core.launch import Argument, Define
-from weftcl.core.shapes import arithmetic_type
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import arithmetic_type
 from weftcl.core.window import Window, power_of_two
 
 

@@ -4,8 +4,9 @@ from weftcl.core.activation_info import Activations, activation_chain
 from weftcl.core.addressing import planes_of
 from weftcl.core.data_types import DataType
 from weftcl.core.launch import Define, real_literal
-from weftcl.core.shapes import Slide, SlidingWindow, arithmetic_type
+from weftcl.core.shapes import Slide, SlidingWindow
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import arithmetic_type
 
 
 def vector_defines(data_type: DataType, width: int) -> dict[str, Define]:

@@ -10,8 +10,9 @@ from weftcl.core.kernel import Kernel
 from weftcl.core.kernels.defines import sliding_defines, vector_defines
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.launch import Argument, Define
-from weftcl.core.shapes import SlidingWindow, arithmetic_type
+from weftcl.core.shapes import SlidingWindow
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import arithmetic_type
 from weftcl.core.window import Window, ceil_div
 
 WIDEST_VECTOR = 16

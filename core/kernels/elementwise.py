@@ -11,8 +11,8 @@ from weftcl.core.device_info import DeviceInfo
 from weftcl.core.kernel import Kernel
 from weftcl.core.kernels.defines import activation_defines, bits_defines, vector_defines
 from weftcl.core.launch import Argument, Define
-from weftcl.core.shapes import arithmetic_type, check_supported
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import arithmetic_type, check_supported
 from weftcl.core.window import Window
 
 _STRIDED = 2

@@ -17,8 +17,9 @@ from weftcl.core.kernels.defines import sliding_defines, vector_defines
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.launch import Argument, Define, real_literal
-from weftcl.core.shapes import SlidingWindow, arithmetic_type
+from weftcl.core.shapes import SlidingWindow
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import arithmetic_type
 from weftcl.core.window import Window, ceil_div, power_of_two
 
 LONGEST_FFT = 256

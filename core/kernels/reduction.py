@@ -16,8 +16,8 @@ from weftcl.core.kernels.elementwise import Operand
 from weftcl.core.launch import Argument, Define, literal, real_literal
 from weftcl.core.operation_info import ReductionOperation
 from weftcl.core.quantization import conversion_defines
-from weftcl.core.shapes import arithmetic_type
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import arithmetic_type
 from weftcl.core.window import Window, ceil_div
 
 

@@ -11,8 +11,9 @@ from weftcl.core.kernels.elementwise import Operand
 from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.layer_info import ConvolutionMethod, PadStrideInfo
-from weftcl.core.shapes import SlidingWindow, check_gradient, float_type, sum_type
+from weftcl.core.shapes import SlidingWindow, check_gradient
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import float_type, sum_type
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.functions.channels_last import channels_last, inputs_last
 from weftcl.runtime.functions.convolution import filter_shape

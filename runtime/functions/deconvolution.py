@@ -12,14 +12,13 @@ from weftcl.core.layer_info import ConvolutionMethod, PadStrideInfo
 from weftcl.core.shapes import (
     Slide,
     SlidingWindow,
-    arithmetic_type,
     check_vector,
     describe,
-    float_type,
     image_shape,
     slides_over,
 )
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import arithmetic_type, float_type
 from weftcl.runtime.function import Function, info_of
 from weftcl.runtime.functions.channels_last import inputs_last
 from weftcl.runtime.functions.convolution import filter_shape

@@ -10,14 +10,9 @@ from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.layer_info import ConvolutionMethod, PadStrideInfo
 from weftcl.core.quantization import product_type, stored_as
-from weftcl.core.shapes import (
-    SlidingWindow,
-    check_vector,
-    describe,
-    image_shape,
-    sum_type,
-)
+from weftcl.core.shapes import SlidingWindow, check_vector, describe, image_shape
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import sum_type
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function, info_of
 from weftcl.runtime.functions.convolution_methods import add_convolution

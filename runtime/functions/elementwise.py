@@ -12,15 +12,9 @@ from weftcl.core.kernels.lookup import LookupKernel, LookupTableKernel
 from weftcl.core.launch import real_literal
 from weftcl.core.operation_info import ElementwiseOperation
 from weftcl.core.quantization import dequantized, quantizing, real_type, stored_as
-from weftcl.core.shapes import (
-    broadcast_shape,
-    channel_axis,
-    check_vector,
-    describe,
-    float_type,
-    plain_type,
-)
+from weftcl.core.shapes import broadcast_shape, channel_axis, check_vector, describe
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import float_type, plain_type
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function, info_of
 from weftcl.runtime.tensor import CLTensor

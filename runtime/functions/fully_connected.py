@@ -8,7 +8,8 @@ from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.loaders import MatrixLoader
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.quantization import product_type, stored_as
-from weftcl.core.shapes import arithmetic_type, check_vector
+from weftcl.core.shapes import check_vector
+from weftcl.core.type_rules import arithmetic_type
 from weftcl.runtime.function import Function, info_of
 from weftcl.runtime.functions.product import add_product
 from weftcl.runtime.tensor import CLTensor

@@ -13,8 +13,9 @@ from weftcl.core.kernels.gemm.epilogue import Epilogue
 from weftcl.core.kernels.gemm.packing import Transpose1xWKernel
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.layer_info import UNIT_STRIDE, PadStrideInfo
-from weftcl.core.shapes import SlidingWindow, check_vector, describe, float_type, image_shape
+from weftcl.core.shapes import SlidingWindow, check_vector, describe, image_shape
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import float_type
 from weftcl.core.window import round_up
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function, info_of

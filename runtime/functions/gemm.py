@@ -11,7 +11,8 @@ from weftcl.core.kernels.gemm.loaders import MatrixLoader
 from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.layer_info import PLAIN_GEMM, GEMMInfo
 from weftcl.core.quantization import product_type, stored_as
-from weftcl.core.shapes import broadcast_shape, check_vector, float_type, sum_type
+from weftcl.core.shapes import broadcast_shape, check_vector
+from weftcl.core.type_rules import float_type, sum_type
 from weftcl.runtime.function import Function, info_of
 from weftcl.runtime.functions.product import add_product
 from weftcl.runtime.tensor import CLTensor

@@ -10,15 +10,9 @@ from weftcl.core.kernels.elementwise import CopyKernel, ElementwiseKernel, Opera
 from weftcl.core.kernels.reduction import MomentsKernel, ReductionKernel
 from weftcl.core.launch import real_literal
 from weftcl.core.operation_info import ReductionOperation
-from weftcl.core.shapes import (
-    arithmetic_type,
-    broadcast_shape,
-    channel_axis,
-    check_vector,
-    describe,
-    float_type,
-)
+from weftcl.core.shapes import broadcast_shape, channel_axis, check_vector, describe
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import arithmetic_type, float_type
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function, info_of
 from weftcl.runtime.tensor import CLTensor

@@ -12,8 +12,9 @@ from weftcl.core.kernels.reduction import ReductionKernel
 from weftcl.core.layer_info import UNIT_STRIDE, PoolingLayerInfo, PoolingType
 from weftcl.core.operation_info import ReductionOperation
 from weftcl.core.quantization import stored_as
-from weftcl.core.shapes import channel_axis, check_gradient, float_type, index_info
+from weftcl.core.shapes import channel_axis, check_gradient, index_info
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import float_type
 from weftcl.runtime.function import Function
 from weftcl.runtime.functions.channels_last import channels_last, writing_channels_last
 from weftcl.runtime.tensor import CLTensor

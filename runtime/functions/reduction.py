@@ -10,7 +10,7 @@ from weftcl.core.kernels.elementwise import Operand
 from weftcl.core.kernels.reduction import ReductionKernel
 from weftcl.core.operation_info import ReductionOperation
 from weftcl.core.quantization import real_type, stored_as
-from weftcl.core.shapes import plain_type
+from weftcl.core.type_rules import plain_type
 from weftcl.runtime.function import Function
 from weftcl.runtime.tensor import CLTensor
 

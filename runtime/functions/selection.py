@@ -22,8 +22,9 @@ from weftcl.core.launch import literal
 from weftcl.core.operation_info import PaddingMode
 from weftcl.core.quantization import quantizing, real_type, stored_as
 from weftcl.core.scale_info import BILINEAR, AxisScale, InterpolationPolicy, ScaleInfo
-from weftcl.core.shapes import arithmetic_type, image_axes, plain_type
+from weftcl.core.shapes import image_axes
 from weftcl.core.tensor_info import MAX_RANK, TensorInfo
+from weftcl.core.type_rules import arithmetic_type, plain_type
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function
 from weftcl.runtime.tensor import CLTensor

@@ -4,8 +4,9 @@ from weftcl.core.arguments import axis_index, instance, whole_number
 from weftcl.core.data_types import DataType
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.bitonic import SortingNetwork, TakeSortedKernel
-from weftcl.core.shapes import index_info, plain_type
+from weftcl.core.shapes import index_info
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import plain_type
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.function import Function
 from weftcl.runtime.tensor import CLTensor

@@ -15,8 +15,9 @@ from weftcl.core.kernels.gemm.right_side import RightSide
 from weftcl.core.kernels.overlap_add import OverlapAddKernel, SpreadFiltersKernel
 from weftcl.core.kernels.sum_parts import EmptySumKernel
 from weftcl.core.layer_info import ConvolutionMethod
-from weftcl.core.shapes import Slide, SlidingWindow, arithmetic_type
+from weftcl.core.shapes import Slide, SlidingWindow
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import arithmetic_type
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.functions.channels_last import channels_last, writing_channels_last
 from weftcl.runtime.functions.convolution_methods import (

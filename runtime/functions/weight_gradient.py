@@ -20,8 +20,9 @@ from weftcl.core.kernels.reduction import ReductionKernel
 from weftcl.core.kernels.sum_parts import EmptySumKernel, SumPartsKernel
 from weftcl.core.layer_info import ConvolutionMethod
 from weftcl.core.operation_info import ReductionOperation
-from weftcl.core.shapes import Slide, SlidingWindow, arithmetic_type
+from weftcl.core.shapes import Slide, SlidingWindow
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import arithmetic_type
 from weftcl.runtime.chain import Chain
 from weftcl.runtime.functions.convolution_choice import require
 from weftcl.runtime.functions.product import add_product

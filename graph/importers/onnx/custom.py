@@ -5,6 +5,7 @@ from typing import Any
 
 from weftcl.core.data_types import DataLayout
 from weftcl.graph.importers.onnx import translation  # noqa: F401  Its table is filled first.
+from weftcl.graph.importers.onnx.file import kind_of
 from weftcl.graph.importers.onnx.site import Site, translates
 from weftcl.graph.operators import Operator
 from weftcl.graph.operators.custom import Custom
@@ -12,7 +13,7 @@ from weftcl.runtime.functions.custom import CustomFunction
 
 
 def translate_with(function: type[CustomFunction], domain: str, op_type: str) -> None:
-    @translates(op_type if domain in ("", "ai.onnx") else f"{domain}.{op_type}", outputs=1)
+    @translates(kind_of(domain, op_type), outputs=1)
     def translate(site: Site) -> str:
         attributes = {name: _plain(value) for name, value in site.node.attributes.items()}
         operator = Custom(function, attributes)

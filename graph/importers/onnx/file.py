@@ -155,7 +155,7 @@ class _Reader:
         return File(name, opset, inputs, outputs, constants, nodes, tuple(self._unsupported), fault)
 
     def _node(self, node: onnx.NodeProto) -> FileNode:
-        kind = node.op_type if node.domain in _OWN_DOMAIN else f"{node.domain}.{node.op_type}"
+        kind = kind_of(node.domain, node.op_type)
         name = node.name or next(filter(None, node.output), kind)
         attributes = {}
         for attribute in node.attribute:
@@ -184,3 +184,8 @@ class _Reader:
         if code not in DATA_TYPES:
             self._unsupported.append(f"the type {type_name(code)} ({owner})")
         return DATA_TYPES.get(code, DataType.F32)
+
+
+def kind_of(domain: str, op_type: str) -> str:
+    """The name by which an operator's translation is known."""
+    return op_type if domain in _OWN_DOMAIN else f"{domain}.{op_type}"
