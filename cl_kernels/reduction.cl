@@ -15,8 +15,8 @@
 //   ALIGNED             1 if every vector of the source lies on a vector's boundary
 //   LOWEST, HIGHEST     the extremes of T
 //   LAST_INDEX          1 if the last of equal extremes is wanted
-//   EPSILON             for MOMENTS: the mean and, `second` further on, 1 / sqrt(variance +
-//   EPSILON)
+//   EPSILON             for MOMENTS, which gives the mean and, `second` further on,
+//                       1 / sqrt(variance + EPSILON)
 
 #include "addressing.h"
 #include "operations.h"

@@ -111,10 +111,6 @@ typedef VEC_BITS(T) Stored;
 #define SCALAR_half(p) vload_half(0, (const global half *)(p))
 #define SCALAR_float(p) (*(p))
 #define SCALAR_double(p) (*(p))
-#define SCALAR_uchar(p) (*(p))
-#define SCALAR_char(p) (*(p))
-#define SCALAR_quchar(p) (*(p))
-#define SCALAR_qchar(p) (*(p))
 #define LOAD_SCALAR(type, p) ((real)JOIN(SCALAR_, type)(p))
 #define PUT_half(v, p) vstore_half(v, 0, (global half *)(p))
 #define PUT_float(v, p) (*(p) = (v))
@@ -132,10 +128,11 @@ typedef VEC_BITS(T) Stored;
                           : (void)STORE_BITS(type, ENCODE(type, v), p))
 // PoCL's vstore writes narrow lanes one at a time. A packed struct lets a CPU write them at once.
 #if defined(__x86_64__) || defined(__aarch64__)
-#  define STORE_BITS(type, bits, p)                                                                \
-      (((global struct __attribute__((packed, may_alias)) { VEC_BITS(type)                         \
-                                                            all; } *)(p))->all =    \
-           (bits))
+#  define UNALIGNED(type)                                                                          \
+      struct __attribute__((packed, may_alias)) {                                                  \
+          type all;                                                                                \
+      }
+#  define STORE_BITS(type, bits, p) (((global UNALIGNED(VEC_BITS(type)) *)(p))->all = (bits))
 #else
 #  define STORE_BITS(type, bits, p) VSTORE(bits, p)
 #endif
