@@ -9,6 +9,7 @@ import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from onnx_models.builder import parse
 
 from weftcl import ConfigurationError, ModelError, backend
 
@@ -102,7 +103,7 @@ def test_one_node_runs_without_a_model():
     np.testing.assert_array_equal(result["y"], x.T)
 
 
-def test_the_backend_takes_the_arrays_that_a_model_takes(parse):
+def test_the_backend_takes_the_arrays_that_a_model_takes():
     torch = pytest.importorskip("torch")
     x = torch.tensor([1.0, -2.0], requires_grad=True)
     model = parse("(float[2] x) => (float[2] y) {y = Neg(x)}")
