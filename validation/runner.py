@@ -103,7 +103,9 @@ def planned(call: Call, case: Case, device: DeviceInfo) -> Function:
     return function
 
 
-_worker_scheduler = cache(CLScheduler)
+@cache
+def _worker_scheduler(device: int, target: str) -> CLScheduler:
+    return CLScheduler(device, target=target)
 
 
 def _run_in_worker(batch: Sequence[Case], device: tuple[int, str], seed: int) -> list[Outcome]:
