@@ -60,9 +60,21 @@ def build_program(
         cure = ""
         if "unknown target CPU" in str(error):
             cure = "; this runtime is older than the CPU, so install the system's pocl-opencl-icd"
-        name = context.devices[0].name.strip()
-        raise DeviceError(f"{name} could not compile the kernels{cure}:\n{error}") from error
+        name, log = context.devices[0].name.strip(), _renumbered(str(error), text)
+        raise DeviceError(f"{name} could not compile the kernels{cure}:\n{log}") from error
     return program, entries
+
+
+def _renumbered(log: str, text: str) -> str:
+    """NVIDIA's log ignores the #line before a user's source, so its effect is made here."""
+    if not (mark := re.search(r'^#line 1 "(\w+)"$', text, re.MULTILINE)):
+        return log
+    before = text.count("\n", 0, mark.end()) + 1
+
+    def place(match: re.Match[str]) -> str:
+        return f"{mark[1]}:{line}" if (line := int(match[1]) - before) > 0 else match[0]
+
+    return re.sub(r"<kernel>:(\d+)", place, log)
 
 
 def _is_nvidia(program: cl.Program) -> bool:
