@@ -69,15 +69,26 @@ def use_floats(graph: Graph) -> Graph:
 
 
 def _stays_within(graph: Graph, producers: dict[str, Node], value: str, stored: TensorInfo) -> bool:
-    if (node := producers.get(value)) is None:
-        return False
-    if source := _dequantized(graph, node):
-        return stores_alike(graph.infos[source], stored)
-    if _moves(node.operator) or _averages(node.operator):
-        return _stays_within(graph, producers, node.inputs[0] or "", stored)
+    waiting, seen = [value], {value}
+    while waiting:
+        if (node := producers.get(waiting.pop())) is None:
+            return False
+        if source := _dequantized(graph, node):
+            if not stores_alike(graph.infos[source], stored):
+                return False
+        elif parts := _bounding_inputs(node):
+            waiting += set(parts) - seen
+            seen.update(parts)
+        elif node.operator != Softmax():
+            return False
+    return True
+
+
+def _bounding_inputs(node: Node) -> list[str]:
+    """The inputs whose range holds every result, if there are such."""
     if isinstance(node.operator, copies.Concatenate):
-        return all(_stays_within(graph, producers, part or "", stored) for part in node.inputs)
-    return node.operator == Softmax()
+        return [value or "" for value in node.inputs]
+    return [node.inputs[0] or ""] if _moves(node.operator) or _averages(node.operator) else []
 
 
 def _dequantized(graph: Graph, node: Node) -> str | None:
@@ -126,6 +137,26 @@ class _Integers:
 
     def _quantize(self, value: str, cast: Cast, output: str | None = None) -> str:
         """Adds the nodes that give `cast` of `value`, named `output` if the name matters."""
+        moves, origin = self._moves_to(value)
+        result = self._quantize_unmoved(origin, cast, None if moves else output)
+        for node in moves:
+            name = (node is moves[-1] and output) or self._stored_name(node.output)
+            self.result.append(replace(node, inputs=(result, *node.inputs[1:]), output=name))
+            result = name
+        return result
+
+    def _moves_to(self, value: str) -> tuple[list[Node], str]:
+        """The run of nodes that only move elements into `value`, and where they come from."""
+        moves = []
+        while (node := self._producers.get(value)) and _moves(node.operator):
+            moves.append(node)
+            value = node.inputs[0] or ""
+        return moves[::-1], value
+
+    def _stored_name(self, value: str) -> str:
+        return self.result.unused_name(f"{value}/stored")
+
+    def _quantize_unmoved(self, value: str, cast: Cast, output: str | None) -> str:
         graph, node = self.result, self._producers.get(value)
         wanted = TensorInfo((), cast.data_type, quantization_info=cast.quantization_info)
         source = node and _dequantized(graph, node)
@@ -135,11 +166,7 @@ class _Integers:
                     Node(output, copies.Reshape(graph.infos[source].shape), (source,), output)
                 )
             return output or source
-        output = output or graph.unused_name(f"{value}/stored")
-        if node and not source and _moves(node.operator):
-            moved = self._quantize(node.inputs[0] or "", cast)
-            graph.append(replace(node, inputs=(moved, *node.inputs[1:]), output=output))
-            return output
+        output = output or self._stored_name(value)
         if node and not source and not isinstance(node.operator, Cast):
             with suppress(ConfigurationError):
                 inputs = self._stored_inputs(node)
@@ -178,12 +205,16 @@ class _Integers:
 
     def _stored(self, value: str, channel_axis: int | None = None) -> str | None:
         """A quantised value that stands for exactly `value`, if there is one."""
-        graph, node = self.result, self._producers.get(value)
-        if value in graph.stored:
-            return self._constant(value, channel_axis)
-        if node and _moves(node.operator) and (moved := self._stored(node.inputs[0] or "")):
-            return graph.add_node(f"{value}/stored", node.operator, moved, *node.inputs[1:])
-        return _dequantized(graph, node) if node else None
+        graph, (moves, origin) = self.result, self._moves_to(value)
+        if origin in graph.stored:
+            stored = self._constant(origin, None if moves else channel_axis)
+        else:
+            stored = _dequantized(graph, node) if (node := self._producers.get(origin)) else None
+        for move in moves if stored else ():
+            stored = graph.add_node(
+                f"{move.output}/stored", move.operator, stored, *move.inputs[1:]
+            )
+        return stored
 
     def _constant(self, value: str, channel_axis: int | None) -> str | None:
         info, real = self.result.stored[value], self.result.constants[value]

@@ -5,6 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import numpy_helper, parser
+from onnx_models.builder import parse
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 
 import weftcl
@@ -151,3 +152,16 @@ def test_with_a_dtype_a_cubic_resize_is_still_clamped_to_its_range():
     x = 10 * IMAGES[0]
     error = np.abs(weftcl.load(proto, dtype="f32")(x) - peer(proto, x))
     assert error.max() <= 2 * STEPS["scale"]
+
+
+@pytest.mark.parametrize("dtype", [None, "f32"])
+def test_any_number_of_copies_may_lie_between_two_quantised_values(dtype):
+    copies = (f"v{i + 1} = Transpose(v{i})" for i in range(1501))
+    text = f"""(uint8[2, 3] x) => (float[3, 2] y) {{
+        v0 = DequantizeLinear(x, scale, zero)
+        {" ".join(copies)}
+        q = QuantizeLinear(v1501, scale, zero)
+        y = DequantizeLinear(q, scale, zero) }}"""
+    model = weftcl.load(parse(text, scale=0.5, zero=np.uint8(2)), dtype=dtype)
+    x = np.arange(6, dtype=np.uint8).reshape(2, 3)
+    np.testing.assert_array_equal(model(x), (x.T - 2.0) / 2)
