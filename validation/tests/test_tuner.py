@@ -167,3 +167,10 @@ def test_a_name_in_place_of_a_model_and_a_progress_that_is_no_function_are_refus
         CLTuner().tune("mobilenet_v1")
     with pytest.raises(ConfigurationError, match="progress is True, but must be a function"):
         CLTuner(progress=True)
+
+
+def test_no_setting_asks_for_a_tile_far_beyond_the_registers():
+    wide = Setting("gemm_registers", {}, {"rows": [5], "vectors": 4, "vector": 16})
+    gemm = CLGEMM.planned_for(DeviceInfo(target=GPUTarget.BIFROST, tuning=Tuning((wide,))))
+    gemm.configure(CLTensor(TensorInfo((50, 8))), CLTensor(TensorInfo((8, 64))), None, CLTensor())
+    assert gemm.chain.steps[-1].kernel.tile_label == "5x8"

@@ -8,7 +8,7 @@ from weftcl.core.data_types import DataType
 from weftcl.core.device_info import Capability, DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.layer_info import GEMMVariant
-from weftcl.core.window import ceil_div, round_up
+from weftcl.core.window import ceil_div, power_of_two, round_up
 
 INTERLEAVED_VARIANTS = (GEMMVariant.INTERLEAVED, GEMMVariant.INTERLEAVED_BIFROST)
 
@@ -206,6 +206,10 @@ def choose_tile(device: DeviceInfo, product: Product, variant: GEMMVariant | Non
     # Of the heights on offer, the first that wastes no more than 3% of its rows, or else the best.
     waste = {rows: round_up(product.m, rows) - product.m for rows in fields["rows"]}
     fields["rows"] = min(waste, key=lambda rows: max(waste[rows], product.m * 0.03))
+    # Far past the registers, a compiler can take minutes over the tile.
+    most = fields.pop("most_sums") // fields["rows"]
+    fields["vector"] = min(fields["vector"], power_of_two(most + 1) // 2)
+    fields["vectors"] = min(fields["vectors"], most // fields["vector"])
     return RegisterTile(variant=variant, **fields)
 
 
