@@ -363,7 +363,7 @@ def test_a_module_that_cannot_be_imported_is_reported_with_its_line(tmp_path):
 
 
 def test_importing_weftcl_loads_neither_the_registration_nor_the_classifier():
-    code = "import sys, weftcl; weftcl.load; print(*sys.modules)"
+    code = "import sys, weftcl; weftcl.load; print(*(m for m in sys.modules if 'weftcl' in m))"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "weftcl.loading" in loaded
     assert not [word for word in ("custom", "registration", "classification") if word in loaded]

@@ -132,7 +132,11 @@ load, x = lambda: weftcl.load("mobilenet_v1"), np.ones((1, 224, 224, 3), np.floa
         pytest.param(_MOBILENET, 2**25, id="mobilenet_v1", marks=pytest.mark.exhaustive),
     ],
 )
-def test_calls_and_load_and_close_cycles_leave_memory_flat(dense, start, finish, model, slack):
+def test_calls_and_load_and_close_cycles_leave_memory_flat(
+    dense, start, finish, model, slack, monkeypatch
+):
+    # Without its cache, PyOpenCL generates and keeps a module for every kernel object.
+    monkeypatch.delenv("PYOPENCL_NO_CACHE", raising=False)
     out, _ = finish(start("-c", dense.script + model + _SOAK))
     print("Growth of host bytes, device bytes and objects, by calls and by cycles:", out, sep="\n")
     calls, cycles = (map(int, line.split()) for line in out.splitlines())

@@ -25,7 +25,7 @@ def outcomes(seeds, folder, *, simulated, prelude=""):
     """A child that dies is replaced. `prelude` is code for it to run first."""
     log, pending = folder / "findings.log", list(seeds)
     environment = os.environ | {
-        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *filter(None, sys.path)]),
         "WEFTCL_TUNING": str(folder / "tuning.yaml"),
         "OPENBLAS_NUM_THREADS": "1",
     }
