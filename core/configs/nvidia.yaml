@@ -5,6 +5,8 @@ convolution:
   # Winograd has to save more than its two further launches cost.
   - when: {type: F32, taps: [9, 25], stride: 1, channels: {min: 64}, outputs: {min: 64}, flops_per_unit: {min: 8000000}}
     method: WINOGRAD
+  - when: {type: F32, taps: {min: 49}, stride: 1, channels: {min: 64}, outputs: {min: 64}, side: {min: 48}, pixels: {min: 16384}}
+    method: FFT_TILED
 
 gemm:
   - variant: TENSOR_CORE # TILED where the type or the device rules it out
