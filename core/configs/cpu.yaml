@@ -106,10 +106,12 @@ fusion:
   - {fuse: false, bands: true}
   - {when: {kind: [separable, inverted_residual], type: F32, taps: {max: 25}, pixels_per_unit: {min: 300}}, fuse: true}
   - {when: {kind: [separable, inverted_residual], type: F32, taps: 9, width: {max: 14}, pixels_per_unit: {min: 90}}, fuse: true}
+  # A block that narrows may take in an expansion. Any other gains only if it overflows the cache.
+  - {when: {kind: separable, type: F32, narrows: false, pixels_per_unit: {max: 1500}}, fuse: false}
   - {when: {type: &bytes [QASYMM8, QASYMM8_SIGNED], taps: {max: 25}, pixels_per_unit: {min: 90}}, fuse: true}
 
 fused_band:
-  - {when: {kind: separable, type: F32, pixels_per_unit: {min: 190}}, tasks_per_unit: 8}
+  - {when: {kind: separable, type: F32, pixels_per_unit: {min: 300}}, tasks_per_unit: 8}
   # Small weights stay in cache anyway, and short steps leave room for the rows fetched ahead.
   - {when: {kind: separable, type: F32, k: {max: 128}}, cache_bytes: 65536}
   - {when: {vector_width: 4}, vector: 4}

@@ -155,7 +155,7 @@ gemm_lowp: # also: tensor_cores, dot (the device's capability)
     tasks_per_unit: 64
 
 # Facts of the next three: kind (separable, inverted_residual or head), type, tensor_cores, k, n,
-# width, taps, pixels_per_unit, flops_per_unit.
+# narrows (n below k), width, taps, pixels_per_unit, flops_per_unit.
 fusion:
   - fuse: false # whether a graph runs the block as one kernel
     bands: false # fused_band, or else fused_block

@@ -49,6 +49,7 @@ class BlockShape:
             tensor_cores=self.suits_tensor_cores(device),
             k=self.k,
             n=self.n,
+            narrows=self.n < self.k,
             width=self.geometry.x.outputs,
             taps=self.geometry.taps,
             pixels_per_unit=self.pixels / device.compute_units,
