@@ -22,7 +22,8 @@ Size = int | tuple[int, ...]
 def whole_number(
     name: str, value: object, *, minimum: int | None = None, maximum: int | None = None
 ) -> int:
-    if not isinstance(value, Integral) or (minimum is not None and int(value) < minimum):
+    # The abstract class alone is slow to ask, and every extent of every shape comes here.
+    if not isinstance(value, (int, Integral)) or (minimum is not None and int(value) < minimum):
         bound = "" if minimum is None else f" of at least {minimum}"
         raise ConfigurationError(f"{name} is {value!r}, but must be a whole number{bound}")
     if maximum is not None and int(value) > maximum:

@@ -48,12 +48,13 @@ def fold_into_weights(graph: Graph, node: Node, consumer: Node) -> Node | None:
     biases = graph.constants.get(node.inputs[2] or "", np.zeros(channels))
     trailing = weights.ndim - 1 if isinstance(operator, _OUTPUTS_FIRST) else 0
     only_shifts = np.all(affine.scale == 1)
-    constants = _add_constants(
-        graph,
-        node,
-        weights=weights if only_shifts else weights * affine.scale.reshape(-1, *[1] * trailing),
-        biases=biases * affine.scale + affine.shift,
-    )
+    if not only_shifts:
+        # In float64, a network's weights would take twice the memory and several times as long.
+        factors = affine.scale.reshape(-1, *[1] * trailing)
+        with np.errstate(over="ignore", invalid="ignore"):
+            weights = weights * factors.astype(np.result_type(weights, np.float32))
+    biases = biases * affine.scale + affine.shift
+    constants = _add_constants(graph, node, weights=weights, biases=biases)
     if constants and only_shifts:
         graph.stored_like(constants[0], node.inputs[1])
     operator = replace(operator, activations=affine.activations)
