@@ -47,7 +47,10 @@ class Watch:
         return text.strip()
 
     def _banded_buffer(self, size):
-        size, flags = max(size, 1), cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        pattern = np.full(size + 2 * _BAND_BYTES, _PATTERN, np.uint8)
-        self._wholes.append(cl.Buffer(self._scheduler.context, flags, hostbuf=pattern))
-        return self._wholes[-1].get_sub_region(_BAND_BYTES, size)
+        size, queue = max(size, 1), self._scheduler.queue
+        self._wholes.append(
+            whole := cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size + 2 * _BAND_BYTES)
+        )
+        # Filled on the device, or a GPU's driver may move only the inner part there and back.
+        cl.enqueue_fill_buffer(queue, whole, np.uint8(_PATTERN), 0, whole.size)
+        return whole.get_sub_region(_BAND_BYTES, size)
