@@ -82,7 +82,8 @@ gemm_registers:
   # AVX-512 has 32 registers.
   - {when: {variant: NATIVE, vector_width: 16, n: {min: 64}}, vectors: 4}
   - {when: {variant: NATIVE, m: {max: 2}}, vectors: 4}
-  - {when: {variant: NATIVE, m: {min: 1024}, k: {min: 1024}}, block_bytes: 262144, block_depth: 512, tasks_per_unit: 32}
+  - {when: {variant: NATIVE, m: {min: 1024}, k: {min: 1024}}, block_bytes: 262144, tasks_per_unit: 32}
+  - {when: {variant: NATIVE, m: {min: 1024}, k: {min: 2048}}, block_depth: 512}
 
 gemm_lowp:
   - when: {tensor_cores: false}
