@@ -7,8 +7,9 @@ from fractions import Fraction
 
 Matrix = list[list[Fraction]]
 
-# Taken in this order, and infinity besides. Further points would cost too much accuracy.
-_POINTS = tuple(map(Fraction, ("0", "1", "-1", "2", "-2", "1/2", "-1/2")))
+# By the number of points: the pairs +-p that join zero and infinity. Those of six have half the
+# rounding error of the usual 1 and 2. More than eight would cost too much accuracy.
+_PAIRS = {4: ("1",), 6: ("5/8", "3/2"), 8: ("1", "2", "1/2")}
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class MinimalFilter:
 
     @property
     def _finite(self) -> Sequence[Fraction]:
-        return _POINTS[: self.points - 1]
+        sizes = _PAIRS[max(4, self.points + self.points % 2)]
+        points = [Fraction(0), *(sign * Fraction(size) for size in sizes for sign in (1, -1))]
+        return points[: self.points - 1]
 
     def _others(self, point: Fraction) -> list[Fraction]:
         return [other for other in self._finite if other != point]
