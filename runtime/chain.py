@@ -10,6 +10,7 @@ from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernel import Kernel
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.runtime.relay import Relay
 from weftcl.runtime.scheduler import CLScheduler, Command
 from weftcl.runtime.tensor import CLTensor
 
@@ -89,11 +90,11 @@ class Chain:
             tensor.allocate()
             tensor.write(values)
 
-    def bind(self) -> None:
+    def bind(self, relay: Relay) -> None:
         self.scheduler.release_on_close(self)
         for step in self.steps:
             if step.kernel.window.steps:
-                step.commands = [self.scheduler.bind(step.kernel.launch(), self)]
+                step.commands = relay.bind([(step.kernel, self)]).commands
         self.is_bound = True
         for step in self.steps:
             if step.packs:

@@ -1,9 +1,12 @@
 """Binding a sequence of kernels as the fewest launches: on a CPU, mostly the one of relay.cl."""
 
+from __future__ import annotations
+
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyopencl as cl
@@ -14,9 +17,11 @@ from weftcl.core.device_info import Capability, DeviceInfo
 from weftcl.core.kernel import Kernel
 from weftcl.core.launch import Argument, Instance, Launch
 from weftcl.core.tensor_info import TensorInfo
-from weftcl.runtime.chain import Chain
-from weftcl.runtime.scheduler import CLScheduler, Command
-from weftcl.runtime.tensor import Memory
+
+if TYPE_CHECKING:
+    from weftcl.runtime.chain import Chain
+    from weftcl.runtime.scheduler import CLScheduler, Command
+    from weftcl.runtime.tensor import Memory
 
 # With the legs and the counters, these fill the 1,024 bytes of arguments that any device takes.
 _BUFFERS = 126
@@ -33,27 +38,31 @@ class Bound:
     """Every kernel argument that is set to a memory's buffer."""
 
 
-def joins(device: DeviceInfo, launches: int) -> bool:
-    """Whether a plan of this many launches runs through a relay."""
-    wanted = configs.choose(device, "relay", launches=launches)["joins"]
+def joins(device: DeviceInfo, launches: int, flops: int) -> bool:
+    """Whether a kernel of `flops`, in a sequence of this many, runs through a relay."""
+    wanted = configs.choose(device, "relay", launches=launches, flops=flops)["joins"]
     return wanted and Capability.HOST_THREADS in device.capabilities
 
 
 class Relay:
-    """Compiles a plan's kernels: as legs of one kernel where that pays, or else each as itself.
+    """Compiles kernels: as legs of one kernel where that pays, or else each as itself.
 
     `others` go into the same program, as themselves. A relay that already has all the legs is
-    used again.
+    used again. `separately` says that each kernel will be bound by itself.
     """
 
     def __init__(
-        self, scheduler: CLScheduler, kernels: Sequence[Kernel], others: Sequence[Kernel]
+        self,
+        scheduler: CLScheduler,
+        kernels: Sequence[Kernel],
+        others: Sequence[Kernel] = (),
+        *,
+        separately: bool = False,
     ) -> None:
         self._scheduler = scheduler
-        self._legs: dict[Kernel, Launch] = {}
-        if joins(scheduler.device_info, len(kernels)):
-            launches = ((kernel, kernel.launch()) for kernel in kernels)
-            self._legs = {k: x for k, x in launches if x.local_size == 1 and not x.instance.alone}
+        length, device = 1 if separately else len(kernels), scheduler.device_info
+        launches = ((k, k.launch()) for k in kernels if joins(device, length, k.flops))
+        self._legs = {k: x for k, x in launches if x.local_size == 1 and not x.instance.alone}
         examples = {launch.instance: launch.arguments for launch in self._legs.values()}
         covering = (built for built in scheduler.instances if examples.keys() <= set(built.legs))
         self._instance = next(covering, None) or _relay_of(examples)
@@ -82,7 +91,9 @@ class Relay:
         self, steps: Iterator[tuple[Kernel, Chain]]
     ) -> Iterator[tuple[list[int], list[Memory]]]:
         """The `legs` of each launch, and the memories that they number."""
-        legs, slots, tasks = list[int](), dict[Memory, int](), 0
+        legs: list[int] = []
+        slots: dict[Memory, int] = {}
+        tasks = 0
         for kernel, chain in steps:
             launch = self._legs[kernel]
             tasks += launch.global_size

@@ -22,6 +22,7 @@ from weftcl.runtime.connection import Connection, Holder, reporting
 from weftcl.runtime.devices import DeviceChoice, find_device
 from weftcl.runtime.driver import driver
 from weftcl.runtime.program import Programs
+from weftcl.runtime.relay import Relay
 from weftcl.runtime.tuning_file import device_key, load_tuning
 
 if TYPE_CHECKING:
@@ -157,9 +158,10 @@ class CLScheduler:
                     "prepare it on that one"
                 )
             function.chain.allocate()
-        self.build(step.kernel for function in functions for step in function.chain.steps)
+        kernels = [step.kernel for function in functions for step in function.chain.steps]
+        relay = Relay(self, [kernel for kernel in kernels if kernel.window.steps], separately=True)
         for function in functions:
-            function.chain.bind()
+            function.chain.bind(relay)
 
     def sync(self) -> None:
         """Wait for everything enqueued."""

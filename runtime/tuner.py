@@ -142,7 +142,7 @@ class _Search:
         self._scheduler, self._budget, self._progress = scheduler, budget, progress
         self._start = time.monotonic()
         # A layer is timed as it runs in a whole plan. In a relay, work-groups have no size.
-        relays = joins(scheduler.device_info, sys.maxsize)
+        relays = joins(scheduler.device_info, sys.maxsize, 0)
         self._as_in_a_plan = Setting("relay", {}, {"joins": relays})
         self._space = {s: f for s, f in search_space().items() if not (relays and s == "launch")}
 

@@ -13,6 +13,8 @@ transfer:
 relay:
   # A short plan gains little, and can share compiled kernels with others if they stay apart.
   - {when: {launches: {min: 8}}, joins: true}
+  # PoCL hands half of a launch to its first thread at once; a relay's workers take from each other.
+  - {when: {flops: {min: 1000000000}}, joins: true}
 
 peak:
   - {items_per_unit: 8, rounds: 131072}

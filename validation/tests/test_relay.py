@@ -9,7 +9,7 @@ from weftcl.core import PadStrideInfo, TensorInfo
 from weftcl.core.device_info import Capability
 from weftcl.core.tuning import Setting, Tuning
 from weftcl.graph import ConvolutionLayer, InputLayer, OutputLayer, SoftmaxLayer, Stream
-from weftcl.runtime import CLScheduler
+from weftcl.runtime import CLGEMM, CLScheduler, CLTensor
 from weftcl.runtime.relay import Relay
 from weftcl.validation.case import Case
 from weftcl.validation.datasets import load_cases
@@ -95,3 +95,14 @@ def test_every_source_that_a_cpu_runs_is_right_as_a_leg(cpu):
         step.commands, chain.is_bound = relay.bind([(step.kernel, chain)]).commands, True
     assert [fault for trial in trials for fault in trial.faults()] == []
     assert {"bitonic", "fft", "fused_band", "winograd"} <= sources
+
+
+def test_a_heavy_function_is_shared_out_by_a_relay_of_its_own(cpu):
+    a, b = np.random.default_rng(2).integers(-3, 4, (2, 800, 800)).astype(np.float32)
+    gemm, dst = CLGEMM(), CLTensor(scheduler=cpu)
+    gemm.configure(*(CLTensor.from_numpy(x, scheduler=cpu) for x in (a, b)), None, dst)
+    dst.allocate()
+    gemm.run()
+    np.testing.assert_array_equal(dst.numpy(), a @ b)
+    names = [step.commands[0].kernel.function_name for step in gemm.chain.steps]
+    assert [name.endswith("relay") for name in names] == [False, True]
