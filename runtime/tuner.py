@@ -102,6 +102,16 @@ class _Entry:
     promise: float = 1
     """The share of its time that another pass might save, compared with a first one."""
 
+    @property
+    def rate(self) -> float:
+        return sum(k.flops for k in self.best.runnable.kernels) / self.result.seconds_after
+
+    def hope(self, best_rate: float) -> float:
+        """The seconds that a pass might save. A layer that has been tuned to the rate of the best
+        one has little left to give."""
+        lag = max(0.1, 1 - self.rate / best_rate) if self.promise < 1 and best_rate else 1
+        return self.result.seconds_after * self.result.count * self.promise * lag
+
     def uses(self, section: str) -> bool:
         return any(choice.section == section for choice in self.best.choices)
 
@@ -150,7 +160,8 @@ class _Search:
         entries = list(self._enter(workloads))
         waiting = list(entries)
         while waiting:
-            entry = max(waiting, key=lambda e: e.result.seconds_after * e.result.count * e.promise)
+            best_rate = max(entry.rate for entry in entries)
+            entry = max(waiting, key=lambda entry: entry.hope(best_rate))
             if self._sweep(entry):
                 entry.promise *= _PATIENCE
                 self._spread(entry.best.fields, [other for other in waiting if other is not entry])
@@ -180,7 +191,7 @@ class _Search:
         """Try every value of one field after another; returns whether any helped."""
         before = entry.best
         for section, fields in self._space.items():
-            for trials in _moves(fields):
+            for trials in _moves(fields, is_fresh=section not in before.fields):
                 if entry.uses(section):
                     self._try([(entry, section, values) for values in trials])
         return entry.best is not before
@@ -264,11 +275,11 @@ class _Search:
         return (time.perf_counter() - start) / repeats
 
 
-def _moves(fields: Mapping[str, list[Any]]) -> Iterator[list[dict[str, Any]]]:
-    """The values to try, a field at a time. A tile's two sides share the registers, so neither
-    can change for the better alone."""
+def _moves(fields: Mapping[str, list[Any]], *, is_fresh: bool) -> Iterator[list[dict[str, Any]]]:
+    """The values to try, a field at a time. A tile's two sides share the registers, so at
+    first neither can change for the better alone."""
     for name, values in fields.items():
-        if name == "rows" and "vectors" in fields:
+        if is_fresh and name == "rows" and "vectors" in fields:
             yield [{name: rows, "vectors": n} for rows in values for n in fields["vectors"]]
         else:
             yield [{name: value} for value in values]
