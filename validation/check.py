@@ -23,8 +23,8 @@ class CheckReport:
     passed: bool
     layers: int
     """How many layers were checked."""
-    relative_error: float
-    """The logits' largest error, as a share of their largest magnitude."""
+    relative_error: float | None
+    """The logits' largest error, as a share of their largest magnitude; None if not compared."""
     tolerance: float
     message: str
     """What differs first; empty if nothing does."""
@@ -64,7 +64,7 @@ def check_model(model: Model, inputs: Mapping[str, Array]) -> CheckReport:
             if outputs[name].tobytes() != actual[value].tobytes():
                 yield f"output {name!r} changes when the plan reuses buffers"
 
-    message, error = next(faults(), ""), max(errors.values(), default=0.0)
+    message, error = next(faults(), ""), max(errors.values(), default=None)
     return CheckReport(not message, len(planned.nodes), error, tolerance, message)
 
 

@@ -67,12 +67,14 @@ def _check(model: Model, inputs: dict[str, Array], report: Report) -> bool:
     from weftcl.validation.check import check_model
 
     found = check_model(model, inputs)
-    agreement = (
-        f"passed: {found.layers} layers agree with the reference; the result is within "
-        f"{found.relative_error:.1e} of its largest magnitude ({found.tolerance:.0e} is allowed)"
+    error, fields = found.relative_error, asdict(found)
+    agreement = f"passed: {found.layers} layers agree with the reference" + (
+        ", each from its own input; the result is not compared as a whole"
+        if error is None
+        else f"; the result is within {error:.1e} of its largest magnitude "
+        f"({found.tolerance:.0e} is allowed)"
     )
-    fields = asdict(found)
-    if not math.isfinite(found.relative_error):  # JSON has no infinity.
+    if not math.isfinite(error or 0):  # JSON has no infinity.
         fields["relative_error"] = None
     report.add("check", agreement if found.passed else f"FAILED: {found.message}", check=fields)
     return found.passed

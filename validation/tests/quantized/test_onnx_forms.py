@@ -9,6 +9,7 @@ from onnx_models.builder import parse
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 
 import weftcl
+from weftcl.validation.check import check_model
 
 RNG = np.random.default_rng(0)
 IMAGES = RNG.standard_normal((4, 2, 3, 12, 12)).astype(np.float32)
@@ -165,3 +166,12 @@ def test_any_number_of_copies_may_lie_between_two_quantised_values(dtype):
     model = weftcl.load(parse(text, scale=0.5, zero=np.uint8(2)), dtype=dtype)
     x = np.arange(6, dtype=np.uint8).reshape(2, 3)
     np.testing.assert_array_equal(model(x), (x.T - 2.0) / 2)
+
+
+def test_a_check_reports_no_error_of_a_result_that_it_did_not_compare():
+    text = """(float[4] x) => (float[4] y) {
+        q = QuantizeLinear(x, scale, zero)
+        y = DequantizeLinear(q, scale, zero) }"""
+    model = weftcl.load(parse(text, scale=0.5, zero=np.uint8(2)))
+    report = check_model(model, {"x": np.float32([0.1, 1, 2.2, 3])})
+    assert (report.passed, report.relative_error) == (True, None)
