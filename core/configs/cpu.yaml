@@ -151,6 +151,9 @@ gemm_lowp:
     dot: SDOT
     shapes: [[6, 4], [7, 3], [8, 2], [8, 1], [1, 4], [1, 1]]
 
+squeeze_excite:
+  - fuse: false
+
 fusion:
   - {fuse: false, bands: true}
   - {when: {kind: [separable, inverted_residual], type: F32, taps: {max: 25}, pixels_per_unit: {min: 300}}, fuse: true}

@@ -43,6 +43,12 @@ convolution:
   - {when: {direction: data, channels: {max: 8}, outputs: {min: 8}}, method: GEMM}
   - {when: {channels: 1, outputs: 1}, method: DIRECT}
 
+# Narrow groups of a graph's convolution become wider ones, with zeros in their weights.
+merged_groups: # facts: type, tensor_cores
+  - width: 0 # the most channels of a merged group
+    vector: 8 # a group may be wider, if only then its inputs are a multiple of this,
+    most: 0 # up to this many
+
 winograd: # facts: pixels, side, channels
   - tile: 2 # output pixels along each axis: 2 or 4
   - {when: {side: {min: 7}, pixels: {min: 128}}, tile: 4}
@@ -206,6 +212,19 @@ fusion:
   - {when: {kind: inverted_residual, tensor_cores: false, k: {min: 385}}, fuse: false}
   - {when: {kind: inverted_residual, tensor_cores: false, k: {min: 145}, flops_per_unit: {min: 1500000}}, fuse: false}
   - {when: {kind: head, pixels_per_unit: {min: 0.1}}, fuse: false}
+
+squeeze_excite: # facts: type, units (of the hidden layer)
+  - fuse: true # whether a graph runs the block as two kernels, or else layer by layer
+    vector: 4
+    team: 256 # a work-group; a power of two
+    lanes: 8 # vectors of channels that a work-group takes; a power of two
+    groups_per_unit: 8 # an image's pixels are cut into parts until there are this many work-groups,
+    most_parts: 64 # or this many parts,
+    least_loads: 4 # or a work-item has only this many pixels
+    most_loads: 256 # it never has more, which keeps its sum accurate
+  - {when: {type: F16}, vector: 8}
+  # Each work-group reads its slice of both layers' weights, for one image alone.
+  - {when: {units: {min: 513}}, fuse: false}
 
 fused_band:
   - vector: 8

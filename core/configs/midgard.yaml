@@ -25,6 +25,9 @@ gemv:
 attention_query:
   - {team: 1, vector: 4, vectors: 4}
 
+squeeze_excite:
+  - fuse: false
+
 fusion:
   - fuse: false
 

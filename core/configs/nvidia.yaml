@@ -8,6 +8,9 @@ convolution:
   - when: {type: F32, taps: {min: 49}, stride: 1, channels: {min: 64}, outputs: {min: 64}, side: {min: 48}, pixels: {min: 16384}}
     method: FFT_TILED
 
+merged_groups: # Estimated from the speeds of the tiles, and not timed.
+  - {when: {type: F16, tensor_cores: true}, width: 32, most: 64}
+
 gemm:
   - variant: TENSOR_CORE # TILED where the type or the device rules it out
 

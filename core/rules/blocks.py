@@ -4,10 +4,11 @@ from weftcl.core.data_types import DataLayout
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.blocks.shape import BlockShape
 from weftcl.core.layer_info import UNIT_STRIDE, PadStrideInfo
-from weftcl.core.rules.convolution import convolved, depthwise_convolved
+from weftcl.core.rules.convolution import check_residual, convolved, depthwise_convolved
 from weftcl.core.rules.gemm import fully_connected
 from weftcl.core.shapes import SlidingWindow, image_shape
 from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.type_rules import float_type
 
 Layer = tuple[TensorInfo, TensorInfo | None]
 """Weights and biases."""
@@ -39,6 +40,25 @@ def classifier_head(
     result = fully_connected(src.like((batch, k)), weights, biases)
     geometry = SlidingWindow.over(src, (height, width), UNIT_STRIDE, 1)
     return BlockShape("head", geometry, k, result.shape[-1], src.data_type), result
+
+
+def squeeze_excited(
+    src: TensorInfo, hidden: Layer, gate: Layer, residual: TensorInfo | None
+) -> TensorInfo:
+    _check_layout(src)
+    batch, _, _, channels = image_shape("src", src)
+    float_type(src=src, residual=residual)
+    rows = src.like((batch, channels))
+    for weights, biases in (hidden, gate):
+        shape = weights.shape
+        matrix = weights.like((shape[0], shape[-1])) if shape[1:-1] == (1, 1) else weights
+        rows = fully_connected(rows, matrix, biases)
+    if rows.shape != (batch, channels):
+        raise ConfigurationError(
+            f"gate_weights have shape {gate[0].shape}, but src has {channels} channels ({src})"
+        )
+    check_residual(residual, src)
+    return src.like()
 
 
 def _pointwise(src: TensorInfo, weights: TensorInfo, biases: TensorInfo | None) -> TensorInfo:

@@ -19,7 +19,9 @@ from weftcl.graph.ir.source import Shapes, Source
 from weftcl.graph.passes import optimize
 from weftcl.graph.passes.blocks import fuse_blocks
 from weftcl.graph.passes.expressions import fuse_expressions
+from weftcl.graph.passes.groups import merge_groups
 from weftcl.graph.passes.half_sums import sum_in_half
+from weftcl.graph.passes.squeeze_excite import fuse_squeeze_excite
 from weftcl.graph.planning.bound_plan import BoundPlan
 from weftcl.graph.planning.io_layouts import io_layouts
 from weftcl.graph.planning.plan import Plan
@@ -79,7 +81,10 @@ class Plans:
 
     def optimized(self, graph: Graph, specialize: bool) -> Graph:
         device = replace(self._scheduler.device_info, specialize=specialize)
-        fused = fuse_expressions(fuse_blocks(optimize(graph, self._dtype), device))
+        graph = optimize(graph, self._dtype)
+        for step in (merge_groups, fuse_squeeze_excite, fuse_blocks):
+            graph = step(graph, device)
+        fused = fuse_expressions(graph)
         return sum_in_half(fused, device) if self._dtype is DataType.F16 else fused
 
     def plan_graph(

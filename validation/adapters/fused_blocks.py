@@ -10,6 +10,7 @@ from weftcl.core import DataType, PadStrideInfo
 from weftcl.core.activation_info import Activations
 from weftcl.core.quantization import LayerResult
 from weftcl.runtime.functions.blocks.separable import CLClassifierHead, CLSeparableBlock
+from weftcl.runtime.functions.blocks.squeeze_excite import CLSqueezeExcite
 from weftcl.validation.adapter import Call, Input, Output, Value, operator, oracle
 from weftcl.validation.adapters.options import (
     Geometry,
@@ -120,9 +121,63 @@ def _classifier_head(
     act_info: Activations = None,
     data_type: DataType | None = None,
 ) -> Result:
+    return activated(_kept_in(src, _layer(fully_connected, _means(src), weights, biases)), act_info)
+
+
+@operator()
+def squeeze_excite(
+    case: Case,
+    *,
+    shape: list[int],
+    units: int,
+    filters: bool = False,
+    hidden_bias: bool = False,
+    gate_bias: bool = False,
+    hidden_act: Any = None,
+    gate_act: Any = None,
+    act: Any = None,
+    residual: bool = False,
+) -> Call:
+    channels, taps = shape[-1], (1, 1) if filters else ()
+    return Call(
+        CLSqueezeExcite,
+        src=Input(shape),
+        hidden_weights=Input((units, *taps, channels)),
+        hidden_biases=Input((units,)) if hidden_bias else None,
+        gate_weights=Input((channels, *taps, units)),
+        gate_biases=Input((channels,)) if gate_bias else None,
+        dst=Output(),
+        hidden_act=act_info_of(hidden_act),
+        gate_act=act_info_of(gate_act),
+        act_info=act_info_of(act),
+        residual=Input(shape) if residual else None,
+    )
+
+
+@oracle(CLSqueezeExcite)
+def _squeeze_excite(
+    src: Value,
+    hidden_weights: Value,
+    hidden_biases: Value | None,
+    gate_weights: Value,
+    gate_biases: Value | None,
+    hidden_act: Activations = None,
+    gate_act: Activations = None,
+    act_info: Activations = None,
+    residual: Value | None = None,
+) -> Result:
+    def product(x: Array, weights: Array) -> Result:
+        return fully_connected(x, weights.reshape(len(weights), -1))
+
+    hidden = activated(_layer(product, _means(src), hidden_weights, hidden_biases), hidden_act)
+    gates = activated(_layer(product, hidden, gate_weights, gate_biases), gate_act)
+    scaled = gates.rearranged(lambda x: x[:, None, None]).scaled(src.array)
+    return activated(scaled.plus(array_of(residual)), act_info)
+
+
+def _means(src: Value) -> Result:
     x, pixels = src.array, src.array.shape[1] * src.array.shape[2]
-    means = Result(x.mean(axis=(1, 2)), np.abs(x).mean(axis=(1, 2)), Algorithm.SUM, pixels)
-    return activated(_kept_in(src, _layer(fully_connected, means, weights, biases)), act_info)
+    return Result(x.mean(axis=(1, 2)), np.abs(x).mean(axis=(1, 2)), Algorithm.SUM, pixels)
 
 
 def _kept_in(src: Value, result: Result) -> Result:

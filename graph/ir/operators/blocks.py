@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from weftcl.core.activation_info import ActivationLayerInfo
 from weftcl.core.data_types import DataType
 from weftcl.core.kernels.blocks.shape import BlockShape
 from weftcl.core.layer_info import PadStrideInfo
@@ -12,6 +13,7 @@ from weftcl.core.rules import blocks as rules
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.ir.operators import ActivatedOperator, Operator
 from weftcl.runtime.functions.blocks.separable import CLClassifierHead, CLSeparableBlock
+from weftcl.runtime.functions.blocks.squeeze_excite import CLSqueezeExcite
 
 
 class Block(Operator):
@@ -56,3 +58,14 @@ class ClassifierHead(ActivatedOperator, Block):
     def measure(self, *operands: Any) -> tuple[BlockShape, TensorInfo]:
         shape, result = rules.classifier_head(*operands)
         return shape, result.like(data_type=self.data_type)
+
+
+@dataclass(frozen=True)
+class SqueezeExcite(ActivatedOperator):
+    hidden_act: tuple[ActivationLayerInfo, ...] = ()
+    gate_act: tuple[ActivationLayerInfo, ...] = ()
+    function = CLSqueezeExcite
+    operands = ("src", "hidden_weights", "hidden_biases", "gate_weights", "gate_biases", "residual")
+
+    def infer(self, *operands: Any) -> TensorInfo:
+        return rules.squeeze_excited(operands[0], operands[1:3], operands[3:5], operands[5])
