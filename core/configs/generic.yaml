@@ -362,7 +362,7 @@ transpose:
   - vector: 4
     block: 4 # elements along each axis a work-item; a multiple of vector
 
-gather: # facts: inner (elements after the axis)
+gather: # facts: inner (elements after the axis), type
   - vector: 4
     chunk: 4 # inner elements a work-item; a multiple of vector
     positions: 1 # indices a work-item

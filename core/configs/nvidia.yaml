@@ -17,6 +17,9 @@ gemm:
 attention:
   - tensor_cores: true
 
+gather:
+  - {when: {type: F16, inner: {min: 8}}, vector: 8, chunk: 8}
+
 depthwise:
   - {when: {filter: 3, outputs_per_unit: {min: 8192}}, height: 7}
   - {when: {stride: 2, type: [F32, F64]}, height: 2}

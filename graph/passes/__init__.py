@@ -9,6 +9,7 @@ from weftcl.graph.passes.dead_nodes import drop_dead_nodes
 from weftcl.graph.passes.dynamic_quantization import scale_integer_products
 from weftcl.graph.passes.fusion import fold_into_layers, fuse_epilogues
 from weftcl.graph.passes.layout import settle_layouts
+from weftcl.graph.passes.moves import join_moves
 from weftcl.graph.passes.precision import set_precision
 from weftcl.graph.passes.quantization import use_floats, use_integers
 from weftcl.graph.passes.rotary import recognize_rotary
@@ -24,6 +25,7 @@ _ANY_PRECISION = (
     recognize_compounds,
     fold_into_layers,
     merge_projections,
+    join_moves,
 )
 
 

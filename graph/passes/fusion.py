@@ -16,11 +16,14 @@ from weftcl.graph.ir.operators.products import Convolution, DepthwiseConvolution
 from weftcl.graph.ir.ranges import is_moderate
 from weftcl.graph.passes.activations import Line, simplified
 from weftcl.graph.passes.affine import fold_into_weights, merge_affines
+from weftcl.graph.passes.dead_nodes import drop_dead_nodes
 from weftcl.graph.passes.exactness import exact_values
 from weftcl.graph.passes.merging import merge_pairs, unless_in
+from weftcl.graph.passes.reshapes import reshaped, sole_producer
 
 # A chain becomes nested calls, and compilers limit their depth.
 _LONGEST_CHAIN = 32
+_LAYERS = (Convolution, DepthwiseConvolution, FullyConnected)
 
 
 def fold_into_layers(graph: Graph) -> Graph:
@@ -31,8 +34,41 @@ def fold_into_layers(graph: Graph) -> Graph:
 
 
 def fuse_epilogues(graph: Graph) -> Graph:
-    exact = exact_values(graph)
+    exact = exact_values(graph := _before_reshapes(graph))
     return merge_pairs(graph, [unless_in(exact, fuse_residual), partial(fuse_activation, exact)])
+
+
+def _before_reshapes(graph: Graph) -> Graph:
+    """An activation or an addition moves up to the layer from which only reshapes part it."""
+    result, producers, uses = graph.with_nodes([]), graph.producers(), graph.uses()
+    layers = {node.output: node for node in graph.nodes if isinstance(node.operator, _LAYERS)}
+    """By their results, and by those of the nodes that have moved up to them."""
+
+    def host_of(node: Node, value: str | None) -> str | None:
+        last = sole_producer(value or "", producers, uses)
+        if not (last and (layer := layers.get(last.output))):
+            return None
+        if isinstance(node.operator, Activation):
+            return last.output
+        shapes = [graph.infos[own or ""].shape for own in node.inputs]
+        takes_it = layer.operands.get("residual", "") is None and last is layer
+        return last.output if takes_it and shapes[0] == shapes[1] else None
+
+    for node in graph.nodes:
+        operator = node.operator
+        adds = isinstance(operator, Elementwise) and operator.operation is ElementwiseOperation.ADD
+        given = node.inputs if adds or isinstance(operator, Activation) else ()
+        hosts = {value: host for value in given if (host := host_of(node, value))}
+        if hosts and not any(value == host for value, host in hosts.items()):
+            value, host = hosts.popitem()
+            shape = result.infos[host].shape
+            inputs = [host if v == value else reshaped(result, v or "", shape) for v in given]
+            moved = result.add_node(f"{node.output}/moved", operator, *inputs)
+            producers[moved], uses[moved], layers[moved] = result.nodes[-1], 1, layers[host]
+            back = Reshape(graph.infos[node.output].shape)
+            node = producers[node.output] = Node(node.name, back, (moved,), node.outputs)
+        result.nodes.append(node)
+    return drop_dead_nodes(result)
 
 
 def _without_flattening(graph: Graph) -> Graph:

@@ -208,7 +208,15 @@ def _reshape_orders(old: Shape, order: Order, new: Shape) -> tuple[Order, Order]
         for shape in (old, new)
     )
     bounds = sorted(set(before.values()) & set(after.values()))
-    groups = [bisect.bisect(bounds, before[axis]) for axis in order if axis in before]
+    stored = [axis for axis in order if axis in before]
+    groups = [bisect.bisect(bounds, before[axis]) for axis in stored]
+    # A scattered group gathers at its first axis, unless the innermost axis is most of it, as a
+    # pixel's channels are when neighbouring pixels merge.
+    innermost = [
+        old[axis] for axis, group in zip(stored, groups, strict=True) if group == groups[-1]
+    ]
+    if innermost and innermost[-1] > max(innermost[:-1], default=0):
+        groups = [*(group for group in groups if group != groups[-1]), groups[-1]]
 
     def regrouped(starts: Mapping[int, int], rank: int) -> Order:
         axes = iter(

@@ -10,7 +10,6 @@ from weftcl.core.layer_info import UNIT_STRIDE, PoolingType
 from weftcl.core.operation_info import ElementwiseOperation
 from weftcl.graph.ir.graph import Graph, Node
 from weftcl.graph.ir.operators.blocks import SqueezeExcite
-from weftcl.graph.ir.operators.copies import Reshape
 from weftcl.graph.ir.operators.elementwise import Elementwise
 from weftcl.graph.ir.operators.products import Convolution, FullyConnected
 from weftcl.graph.ir.operators.reductions import Pooling
@@ -19,6 +18,7 @@ from weftcl.graph.passes.dead_nodes import drop_dead_nodes
 from weftcl.graph.passes.exactness import exact_values
 from weftcl.graph.passes.fusion import fuse_residual
 from weftcl.graph.passes.merging import merge_pairs, unless_in
+from weftcl.graph.passes.reshapes import sole_producer
 
 
 def fuse_squeeze_excite(graph: Graph, device: DeviceInfo) -> Graph:
@@ -81,16 +81,8 @@ class _Matcher:
         )
         return (src, hidden, gate) if fits else None
 
-    def _producer(self, value: str) -> Node | None:
-        """The node behind any reshapes, unless something else reads its result."""
-        while self._uses[value] == 1 and (node := self._producers.get(value)):
-            if not isinstance(node.operator, Reshape):
-                return node if len(node.outputs) == 1 else None
-            value = node.src
-        return None
-
     def _layer(self, value: str) -> _Layer | None:
-        node = self._producer(value)
+        node = sole_producer(value, self._producers, self._uses)
         if not (node and isinstance(operator := node.operator, Convolution | FullyConnected)):
             return None
         src, weights, biases, residual = node.inputs
@@ -106,7 +98,7 @@ class _Matcher:
         return _Layer(node.src, weights or "", biases, operator.activations)
 
     def _is_mean_of(self, value: str, src: str) -> bool:
-        node, image = self._producer(value), self._infos[src]
+        node, image = sole_producer(value, self._producers, self._uses), self._infos[src]
         if not (node and isinstance(node.operator, Pooling) and node.src == src):
             return False
         pool = node.operator.pool_info

@@ -33,7 +33,9 @@ class GatherKernel(Kernel):
         self._src, self._indices, self._weights, self._axis = src, indices, weights, axis
         self._taps = weights.shape[1] if weights else 1
         outer, inner = math.prod(src.shape[:axis]), math.prod(src.shape[axis + 1 :])
-        self._config = config = configs.choose(device, "gather", inner=inner)
+        self._config = config = configs.choose(
+            device, "gather", inner=inner, type=dst.data_type.name
+        )
         positions = (indices.size // self._taps, config["positions"])
         window = Window.over((inner, config["chunk"]), positions, (outer, 1))
         super().__init__(device, window, [src, indices, weights], dst)
