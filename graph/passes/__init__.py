@@ -7,7 +7,7 @@ from weftcl.graph.passes.attention import merge_projections, recognize_attention
 from weftcl.graph.passes.compounds import recognize_compounds
 from weftcl.graph.passes.dead_nodes import drop_dead_nodes
 from weftcl.graph.passes.dynamic_quantization import scale_integer_products
-from weftcl.graph.passes.fusion import fold_into_layers, fuse_epilogues
+from weftcl.graph.passes.fusion import fold_into_layers, fold_statistics, fuse_epilogues
 from weftcl.graph.passes.layout import settle_layouts
 from weftcl.graph.passes.moves import join_moves
 from weftcl.graph.passes.precision import set_precision
@@ -40,4 +40,4 @@ def optimize(graph: Graph, data_type: DataType | None) -> Graph:
     graph = drop_dead_nodes(fuse_epilogues(drop_dead_nodes(graph)))
     if data_type is None:
         graph = drop_dead_nodes(use_integers(graph))
-    return drop_dead_nodes(fuse_rows(share_tied_weights(graph)))
+    return drop_dead_nodes(fuse_rows(share_tied_weights(fold_statistics(graph))))

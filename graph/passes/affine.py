@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from weftcl.core.data_types import Array
+from weftcl.core.operation_info import ElementwiseOperation
 from weftcl.graph.ir.digests import derived
 from weftcl.graph.ir.graph import Graph, Node
 from weftcl.graph.ir.operators import ActivatedOperator, Trait
 from weftcl.graph.ir.operators.elementwise import Activation, BatchNormalization, Elementwise
-from weftcl.graph.ir.ranges import is_moderate
+from weftcl.graph.ir.ranges import Precision, is_moderate
 from weftcl.graph.passes.activations import Chain, Line
 
 
@@ -85,6 +86,19 @@ def merge_affines(graph: Graph, node: Node, consumer: Node) -> Node | None:
     precision = node.operator.precision.then(consumer.operator.precision)
     operator = BatchNormalization(0, activations=second.activations, precision=precision)
     return Node(node.name, operator, (first.src, *constants), consumer.outputs)
+
+
+def as_multiply_add(graph: Graph, node: Node) -> Node | None:
+    """A batch normalisation that no weights have taken, without its root and its quotient."""
+    operator = node.operator
+    if not (isinstance(operator, BatchNormalization) and operator.precision is Precision.BOUNDED):
+        return None
+    if not ((affine := _affine_of(graph, node)) and _may_follow(0.0, affine, node)):
+        return None
+    if not (constants := _add_constants(graph, node, gamma=affine.scale, beta=affine.of(0.0))):
+        return None
+    product = Elementwise(ElementwiseOperation.MUL_ADD, activations=affine.activations)
+    return Node(node.name, product, (node.src, *constants), node.outputs)
 
 
 def _may_follow(shift: Any, affine: _Affine, node: Node) -> bool:

@@ -40,7 +40,7 @@ def fuse_blocks(graph: Graph, device: DeviceInfo) -> Graph:
 
         return checked
 
-    rules = (_separable, _expansion, _head, _flattened_input, _converted_input)
+    rules = (_separable, _scaled_input, _expansion, _head, _flattened_input, _converted_input)
     return merge_pairs(graph, [*map(where_it_pays, rules), _converted_output, _quantized_residual])
 
 
@@ -72,6 +72,26 @@ def _separable(graph: Graph, depthwise: Node, node: Node) -> Node | None:
     src, filters, biases = depthwise.inputs
     block = SeparableBlock(operator.conv_info, filtered, projected)
     return node.becoming(block, src=src, filters=filters, filter_biases=biases)
+
+
+def _scaled_input(graph: Graph, scaling: Node, node: Node) -> Node | None:
+    """A scale and a shift of each channel, as in DenseNet, are a 1x1 depthwise convolution."""
+    operator, info = scaling.operator, graph.infos[scaling.output]
+    if not (
+        isinstance(operator, Elementwise) and operator.operation is ElementwiseOperation.MUL_ADD
+    ):
+        return None
+    src, scale, shift = (value or "" for value in scaling.inputs)
+    if not (_pointwise(graph, node) and graph.infos[src].shape == info.shape):
+        return None
+    vectors = (graph.constants.get(value) for value in (scale, shift))
+    if not all(vector is not None and vector.shape == info.shape[-1:] for vector in vectors):
+        return None
+    filters = graph.add_constant(scale, graph.constants[scale].reshape(1, 1, -1))
+    depthwise = DepthwiseConvolution(activations=operator.activations)
+    return _separable(
+        graph, scaling.becoming(depthwise, src=src, weights=filters, biases=shift), node
+    )
 
 
 def _expansion(graph: Graph, pointwise: Node, node: Node) -> Node | None:

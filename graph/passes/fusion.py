@@ -15,7 +15,7 @@ from weftcl.graph.ir.operators.elementwise import Activation, Elementwise
 from weftcl.graph.ir.operators.products import Convolution, DepthwiseConvolution, FullyConnected
 from weftcl.graph.ir.ranges import is_moderate
 from weftcl.graph.passes.activations import Line, simplified
-from weftcl.graph.passes.affine import fold_into_weights, merge_affines
+from weftcl.graph.passes.affine import as_multiply_add, fold_into_weights, merge_affines
 from weftcl.graph.passes.dead_nodes import drop_dead_nodes
 from weftcl.graph.passes.exactness import exact_values
 from weftcl.graph.passes.merging import merge_pairs, unless_in
@@ -36,6 +36,14 @@ def fold_into_layers(graph: Graph) -> Graph:
 def fuse_epilogues(graph: Graph) -> Graph:
     exact = exact_values(graph := _before_reshapes(graph))
     return merge_pairs(graph, [unless_in(exact, fuse_residual), partial(fuse_activation, exact)])
+
+
+def fold_statistics(graph: Graph) -> Graph:
+    """The batch normalisations that are left become a scale and a shift of each channel."""
+    result, exact = graph.with_nodes([]), exact_values(graph)
+    for node in graph.nodes:
+        result.nodes.append((node.output not in exact and as_multiply_add(result, node)) or node)
+    return result
 
 
 def _before_reshapes(graph: Graph) -> Graph:

@@ -100,7 +100,7 @@ def test_a_division_that_is_rounded_stays_a_division(launched):
 def test_scales_without_weights_before_them_become_one_launch(launched):
     body = "n = BatchNormalization(x, a, b, b, var) m = Mul(n, b) s = Add(m, a) y = Relu(s)"
     model = parse(f"{MATRIX} {{ {body} }}", a=(8,), b=(8,), var=np.arange(1, 9, dtype=np.float32))
-    assert launched(model) == ["batch_norm"]
+    assert launched(model) == ["mul_add"]
 
 
 def test_a_scale_of_each_row_stays_out_of_the_weights(launched):
