@@ -9,7 +9,7 @@ import numpy as np
 from weftcl.core.arguments import member, real_number
 from weftcl.core.data_types import Array
 from weftcl.core.errors import ConfigurationError
-from weftcl.core.symbolic import traced
+from weftcl.core.symbolic import guarded, traced
 
 
 class InterpolationPolicy(Enum):
@@ -159,3 +159,9 @@ class AxisScale:
         a = self.info.cubic_coefficient
         near, far = (d - 1) * ((a + 2) * d * d - d - 1), a * (d - 1) * (d - 2) ** 2
         return np.where(d <= 1, near, np.where(d < 2, far, 0))
+
+
+@guarded
+def only_repeats(indices: Array, extent: int, count: int) -> bool:
+    """Whether `indices` takes each of `extent` elements in turn, `count` times."""
+    return np.array_equal(indices, np.arange(extent).repeat(count))

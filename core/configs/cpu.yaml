@@ -229,7 +229,7 @@ transpose:
   - {vector: 8, block: 256}
 
 gather:
-  - {vector: 8, chunk: 2048, positions: 256}
+  - {vector: 8, chunk: 2048, positions: 256, paired_taps: 0} # two passes take half as long
   - {when: {inner: {min: 256}}, positions: 16}
   - {when: {inner: 1}, vector: 1}
 

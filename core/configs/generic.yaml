@@ -366,6 +366,7 @@ gather: # facts: inner (elements after the axis), type
   - vector: 4
     chunk: 4 # inner elements a work-item; a multiple of vector
     positions: 1 # indices a work-item
+    paired_taps: 2 # a resize takes both axes in one kernel, if each has at most this many taps
   - {when: {inner: 1}, vector: 1}
 
 prepare_image:

@@ -25,6 +25,9 @@ gemv:
 attention_query:
   - {team: 1, vector: 4, vectors: 4}
 
+gather:
+  - paired_taps: 0 # the taps of two axes take twice the registers
+
 squeeze_excite:
   - fuse: false
 

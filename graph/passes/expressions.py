@@ -12,7 +12,7 @@ from weftcl.core.rules.elementwise import is_term_type
 from weftcl.core.type_rules import arithmetic_type
 from weftcl.graph.ir.graph import Graph, Node
 from weftcl.graph.ir.operators import Trait
-from weftcl.graph.ir.operators.copies import Reshape
+from weftcl.graph.ir.operators.copies import Reshape, Resize, Tile
 from weftcl.graph.ir.operators.elementwise import Expression
 from weftcl.graph.passes.dead_nodes import drop_dead_nodes
 
@@ -23,12 +23,31 @@ _MOST_NODES = 32
 
 def fuse_expressions(graph: Graph) -> Graph:
     """Each subgraph grows backwards from its last node, and takes that node's place."""
-    places = _Places(graph)
+    places = _Places(graph := _with_broadcast_resizes(graph))
     nodes: list[Node] = []
     for place, node in reversed(list(enumerate(graph.nodes))):
         if places.runs_at[place] == place:
             nodes.append(_Subgraph(places, place).fused() if places.is_term(node) else node)
     return drop_dead_nodes(graph.with_nodes(reversed(nodes)))
+
+
+def _with_broadcast_resizes(graph: Graph) -> Graph:
+    """Upsampling that only repeats pixels becomes a broadcast, if one term alone reads it."""
+    result, infos, uses, places = graph.with_nodes([]), graph.infos, graph.uses(), _Places(graph)
+    readers = {value: node for node in graph.nodes for value in node.inputs}
+    for node in graph.nodes:
+        whole, reader = infos[node.output], readers.get(node.output)
+        if (
+            isinstance(node.operator, Resize)
+            and (reader and uses[node.output] == 1 and places.is_term(reader))
+            and infos[reader.output].size == whole.size
+            and (broadcast := node.operator.as_broadcast(infos[node.src]))
+        ):
+            src = result.add_node(f"{node.output}/pixels", Reshape(broadcast[0]), node.src)
+            tiled = result.add_node(f"{node.output}/repeated", Tile(broadcast[1]), src)
+            node = Node(node.name, Reshape(whole.shape), (tiled,), node.outputs)
+        result.nodes.append(node)
+    return result
 
 
 class _Places:

@@ -11,6 +11,7 @@ from weftcl.core import DataType, ElementwiseOperation, PaddingMode, ScaleInfo
 from weftcl.core.arguments import member
 from weftcl.core.scale_info import BILINEAR
 from weftcl.runtime import CLGather, CLPadLayer, CLScale, CLScatter, CLTile
+from weftcl.runtime.functions.movement.selection import CLGatherOrZero
 from weftcl.validation.adapter import Call, Input, Output, Value, operator, oracle
 from weftcl.validation.adapters.options import image
 from weftcl.validation.case import Case
@@ -21,16 +22,33 @@ from weftcl.validation.reference.result import Result
 
 @operator()
 def gather(
-    case: Case, *, shape: Sequence[int], indices: Sequence[int], axis: int, index_type: str = "s64"
+    case: Case,
+    *,
+    shape: Sequence[int],
+    indices: Sequence[int],
+    axis: int,
+    index_type: str = "s64",
+    fills: bool = False,
 ) -> Call:
     reach, data_type = shape[axis] + 1, member("index_type", index_type, DataType)
     picked = Input(indices, data_type=data_type, data=[-reach, reach])
-    return Call(CLGather, src=Input(shape), indices=picked, dst=Output(), axis=axis)
+    return Call(
+        CLGatherOrZero if fills else CLGather,
+        src=Input(shape),
+        indices=picked,
+        dst=Output(),
+        axis=axis,
+    )
 
 
 @oracle(CLGather)
 def _gather(src: Value, indices: Value, axis: int = 0) -> Result:
     return reference.gather(src.array, indices.array, axis)
+
+
+@oracle(CLGatherOrZero)
+def _gather_or_zero(src: Value, indices: Value, axis: int = 0) -> Result:
+    return reference.gather_or_zero(src.array, indices.array, axis)
 
 
 @operator()

@@ -4,7 +4,9 @@ quick:
     - {op: gather, shape: [3, 5, 2, 9], indices: [2, 3], axis: 1, target: generic}
     - {op: tile, shape: [2, 1, 5], multiples: [2, 3, 2], target: cpu}
     - {op: pad, shape: [2, 4, 5], padding: [[0, 0], [2, 1], [1, 3]], mode: reflect, target: cpu}
+    - {op: gather, shape: [7, 19], indices: [2, 9], axis: 0, fills: true, dtype: f16, target: nvidia}
     - {op: resize, shape: [2, 4, 5, 9], size: [7, 3], dtype: f16, target: generic}
+    - {op: resize, shape: [2, 4, 5, 9], size: [7, 3], interpolation: nearest, target: generic}
     - {op: resize, shape: [1, 9, 5, 3], size: [4, 7], interpolation: area, dtype: u8, target: cpu}
 
 moves:
@@ -27,6 +29,18 @@ moves:
     dtype: [f16, f32, s64, u8]
     target: &targets [cpu, generic]
     tensor_padding: &paddings [random, aligned, none]
+
+gather_or_zero:
+  fixed: {op: gather, fills: true}
+  pairs:
+    target: [cpu, generic, nvidia, bifrost]
+    dtype: [f16, f32]
+    index_type: [s32, s64]
+    sizes:
+      - {shape: [2..9, 16], indices: [40], axis: 0}
+      - {shape: [5, 1..50], indices: [3, 7], axis: 0}
+      - {shape: [2, 5, 3, 8], indices: [9], axis: 1}
+    tensor_padding: [random, aligned, none]
 
 resize:
   fixed: {op: resize}
@@ -57,6 +71,17 @@ resize:
     layout: [nhwc, nchw]
     dtype: [f16, f32, u8, s8]
     target: *targets
+    tensor_padding: *paddings
+
+# Both axes in one kernel, as on a desktop GPU.
+resize_in_one_pass:
+  fixed: {op: resize}
+  pairs:
+    shape: [[2, 2..9, 2..9, 16], [1, 1, 5, 17..40], [1, 20, 23, 24]]
+    size: [[10..19, 10..19], [1, 3], [7, 1]]
+    interpolation: [nearest, linear]
+    dtype: [f16, f32, u8]
+    target: [generic, nvidia]
     tensor_padding: *paddings
 
 # Coordinates are worked out in F64, so only these, which are exact, leave F64 all its digits.

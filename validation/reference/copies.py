@@ -18,6 +18,12 @@ def gather(x: Array, indices: Array, axis: int) -> Result:
     return Result.exact(np.asarray(x.take(from_start, axis, mode="clip")))
 
 
+def gather_or_zero(x: Array, indices: Array, axis: int) -> Result:
+    with_zeros = np.insert(x, x.shape[axis], 0, axis)
+    inside = (indices >= 0) & (indices < x.shape[axis])
+    return Result.exact(np.asarray(with_zeros.take(np.where(inside, indices, -1), axis)))
+
+
 def depth_to_space(x: Array, block: int, channel_major: bool) -> Result:
     """Images are NHWC."""
     batch, height, width, depth = x.shape

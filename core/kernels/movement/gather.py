@@ -17,7 +17,11 @@ from weftcl.core.window import Window
 
 
 class GatherKernel(Kernel):
-    """With `weights`, both they and `indices` are (positions, taps)."""
+    """With `weights`, both they and `indices` are (positions, taps).
+
+    With two `axes`, the tables hold the positions of `axis` and then those of the next. With
+    `fills`, an index outside its one axis gives zeros.
+    """
 
     entry = "gather"
 
@@ -29,17 +33,22 @@ class GatherKernel(Kernel):
         dst: TensorInfo,
         axis: int,
         weights: TensorInfo | None = None,
+        *,
+        axes: int = 1,
+        fills: bool = False,
     ) -> None:
         self._src, self._indices, self._weights, self._axis = src, indices, weights, axis
+        self._axes, self._fills = axes, fills
         self._taps = weights.shape[1] if weights else 1
-        outer, inner = math.prod(src.shape[:axis]), math.prod(src.shape[axis + 1 :])
+        outer, inner = math.prod(src.shape[:axis]), math.prod(src.shape[axis + axes :])
         self._config = config = configs.choose(
             device, "gather", inner=inner, type=dst.data_type.name
         )
-        positions = (indices.size // self._taps, config["positions"])
+        count = indices.size // self._taps if axes == 1 else math.prod(dst.shape[axis : axis + 2])
+        positions = (count, config["positions"])
         window = Window.over((inner, config["chunk"]), positions, (outer, 1))
         super().__init__(device, window, [src, indices, weights], dst)
-        self.flops = 2 * self._taps * dst.size if weights else 0
+        self.flops = 2 * self._taps**axes * dst.size if weights else 0
 
     def defines(self) -> dict[str, Define]:
         width, stored = self._config["vector"], self._src.data_type
@@ -60,21 +69,23 @@ class GatherKernel(Kernel):
             "CHUNK": self._config["chunk"],
             "POSITIONS": positions if positions == 1 else Extent(positions),
             "TAPS": self._taps,
+            "AXES": self._axes,
+            "FILLS": self._fills,
             "BLENDS": self._weights is not None,
         }
 
     def arguments(self) -> list[Argument]:
         (outer, axis, inner), results = self._views()
-        along = (axis.size, axis.strides[0])
+        along = (axis.shape[0], axis.strides[0], axis.shape[-1], axis.strides[-1])
         arguments: list[Argument] = [self._src, outer.encode(), inner.encode(), along]
         for table in filter(None, (self._indices, self._weights)):
             arguments += [table, StridedView.of(table).encode()]
-        sizes = (inner.size, self._run(), results[1].size, 0)
+        sizes = (inner.size, self._run(), results[1].size, (1, *results[1].shape)[-1])
         return [*arguments, self.output, *(view.encode() for view in results), sizes]
 
     def _views(self) -> list[tuple[StridedView, StridedView, StridedView]]:
-        """Of the source and the output: the axes before, at and after the gathered one."""
-        start, after = self._axis, len(self._src.shape) - self._axis - 1
+        """Of the source and the output: the axes before, at and after the gathered ones."""
+        start, after = self._axis, len(self._src.shape) - self._axis - self._axes
         parts = []
         for view in map(StridedView.of, (self._src, self.output)):
             stop = len(view.shape) - after

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 from weftcl import runtime
 from weftcl.core.arguments import axis_index, axis_indices, whole_numbers
-from weftcl.core.data_types import DataLayout
+from weftcl.core.data_types import DataLayout, Shape
 from weftcl.core.operation_info import ElementwiseOperation, PaddingMode
 from weftcl.core.rules import movement as rules
-from weftcl.core.scale_info import BILINEAR, InterpolationPolicy, ScaleInfo
+from weftcl.core.scale_info import BILINEAR, AxisScale, InterpolationPolicy, ScaleInfo, only_repeats
 from weftcl.core.shapes import reshaped, slice_ranges
 from weftcl.core.symbolic import length, open_range
-from weftcl.core.tensor_info import TensorInfo
+from weftcl.core.tensor_info import MAX_RANK, TensorInfo
 from weftcl.graph.ir.operators import (
     Lowering,
     Operator,
@@ -22,6 +22,7 @@ from weftcl.graph.ir.operators import (
     places,
 )
 from weftcl.graph.ir.ranges import Precision
+from weftcl.runtime.functions.movement.selection import CLGatherOrZero
 
 _COPIES = Trait.MOVES_DATA | Trait.WITHIN_RANGE
 
@@ -130,6 +131,12 @@ class Gather(Operator):
         return dict(enumerate(axes))
 
 
+class GatherOrZero(Gather):
+    """It has no traits, since its kernel takes no quantised zeros."""
+
+    function, traits = CLGatherOrZero, Trait.NONE  # type: ignore[assignment]
+
+
 @dataclass(frozen=True)
 class Scatter(Operator):
     axis: int = 0
@@ -199,6 +206,20 @@ class Resize(Operator):
 
     def parallel_axes(self, src: TensorInfo) -> ParallelAxes:
         return all_axes_but(rules.resized(src, self.size, self.scale_info, self.axes)[0], [src])
+
+    def as_broadcast(self, src: TensorInfo) -> tuple[Shape, Shape] | None:
+        """If it only repeats pixels: a shape for `src`, and how often to tile each of its axes."""
+        axes, result = rules.resized(src, self.size, self.scale_info, self.axes)
+        if self.scale_info.interpolation is not InterpolationPolicy.NEAREST or not result.size:
+            return None
+        pairs = [[(extent, 1)] for extent in src.shape]
+        for index, axis in enumerate(axes):
+            scale = AxisScale(self.scale_info, index, src.shape[axis], result.shape[axis])
+            if not only_repeats(scale.nearest(), scale.extent, scale.size // scale.extent):
+                return None
+            pairs[axis].append((1, scale.size // scale.extent))
+        shape, multiples = zip(*(pair for axis in pairs for pair in axis), strict=True)
+        return (shape, multiples) if len(shape) <= MAX_RANK else None
 
 
 @dataclass(frozen=True)

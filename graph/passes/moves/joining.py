@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from weftcl.core.data_types import Array, Shape
 from weftcl.graph.ir.graph import Graph, Node
-from weftcl.graph.ir.operators.copies import Concatenate, Gather, Reshape, Slice
+from weftcl.graph.ir.operators.copies import Concatenate, Gather, GatherOrZero, Pad, Reshape, Slice
 from weftcl.graph.ir.operators.elementwise import Elementwise
 from weftcl.graph.passes.dead_nodes import drop_dead_nodes
 from weftcl.graph.passes.moves import tables
@@ -54,6 +54,8 @@ def _copies(graph: Graph) -> list[int]:
     for node in graph.nodes:
         if isinstance(node.operator, MOVES | Gather):
             copied = node.inputs if isinstance(node.operator, Concatenate) else node.outputs
+            if isinstance(node.operator, Pad):  # It fills, and then copies.
+                copied = (node.output, node.src)
             sizes += [graph.infos[value].size for value in copied if value]
     return sizes
 
@@ -72,7 +74,7 @@ class _Rewrite:
         self._graph, self._infos = graph, graph.infos
         self.result = graph.with_nodes([])
         self.gathered: set[str] = set()
-        """The results of the gathers that were added."""
+        """The results of the gathers that were added, but for those that add zeros."""
         self._producers, self._origins = graph.producers(), origins(graph)
         self._narrowest = _narrowest_ahead(graph)
         self._rows: dict[str, _Rows] = {}
@@ -168,11 +170,12 @@ class _Rewrite:
         table = rows.table.reshape(shape[:-1]) if fits else rows.table
         name = name if name and fits else graph.unused_name(f"{name or rows.source}/gathered")
         matrix = reshaped(graph, rows.source, (count, rows.width))
-        graph.append(
-            Node(name, Gather(), (matrix, graph.add_constant(f"{name}/rows", table)), (name,))
-        )
+        operator = GatherOrZero() if tables.has_zeros(table) else Gather()
+        indices = graph.add_constant(f"{name}/rows", table)
+        graph.append(Node(name, operator, (matrix, indices), (name,)))
         self._gathers[rows.source].append((rows, name))
-        self.gathered.add(name)
+        if not isinstance(operator, GatherOrZero):
+            self.gathered.add(name)
         return name
 
     def _count(self, rows: _Rows) -> int:

@@ -5,17 +5,20 @@ A row is a run of the last axis: a pixel's channels, or a token's features.
 
 import math
 
+from weftcl.core.operation_info import PaddingMode
 from weftcl.graph.ir.graph import Graph, Node
-from weftcl.graph.ir.operators.copies import Concatenate, Permute, Slice
+from weftcl.graph.ir.operators.copies import Concatenate, Pad, Permute, Slice
 
-MOVES = Concatenate | Permute | Slice
+MOVES = Concatenate | Pad | Permute | Slice
 # A table has four bytes for each row, and the host makes it for each shape.
 _LEAST_WIDTH, _MOST_ROWS = 16, 2**22
 
 
 def moves_rows(graph: Graph, node: Node) -> bool:
-    """Whether it only moves rows, and a table of them would be small beside them."""
+    """Whether it only moves rows or adds rows of zeros, and a table of them would be small."""
     if not isinstance(node.operator, MOVES) or node.src in graph.constants:
+        return False
+    if isinstance(pad := node.operator, Pad) and (pad.mode, pad.value) != (PaddingMode.CONSTANT, 0):
         return False
     infos = [graph.infos[value] for value in (*node.inputs, node.output) if value]
     last = len(infos[0].shape) - 1

@@ -7,7 +7,10 @@ import numpy as np
 from weftcl.core.data_types import Array, Shape
 from weftcl.core.symbolic import guarded, traced
 from weftcl.graph.ir.operators import Operator
-from weftcl.graph.ir.operators.copies import Concatenate, Permute, Slice
+from weftcl.graph.ir.operators.copies import Concatenate, Pad, Permute, Slice
+
+_ZEROS = -1
+"""In a table, it stands for a row of zeros."""
 
 
 @traced
@@ -26,6 +29,8 @@ def moved(move: Operator, tables: Sequence[Array], shapes: Sequence[Shape]) -> A
             return parts[0][slices[: parts[0].ndim - 1]].ravel()
         case Concatenate(axis):
             return np.concatenate(parts, axis).ravel()
+        case Pad(padding):
+            return np.pad(parts[0], padding, constant_values=_ZEROS).ravel()
     raise TypeError(f"{move} is no move")
 
 
@@ -44,7 +49,12 @@ def is_in_order(table: Array, rows: int) -> bool:
 
 @guarded
 def is_permutation(table: Array, rows: int) -> bool:
-    return table.size == rows and bool(np.bincount(table, minlength=rows).all())
+    return table.size == rows and bool(np.bincount(table - _ZEROS, minlength=rows + 1)[1:].all())
+
+
+@guarded
+def has_zeros(table: Array) -> bool:
+    return bool((table == _ZEROS).any())
 
 
 @guarded

@@ -1,9 +1,11 @@
 """Functions that pick, blend or place elements by their indices."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from weftcl.core import configs
 from weftcl.core.addressing import StridedView
 from weftcl.core.arguments import axis_index, member, whole_numbers
 from weftcl.core.data_types import Array, DataType
@@ -14,10 +16,10 @@ from weftcl.core.launch import literal
 from weftcl.core.operation_info import ElementwiseOperation, PaddingMode
 from weftcl.core.quantization import quantizing, stored_as
 from weftcl.core.rules import movement as rules
-from weftcl.core.scale_info import BILINEAR, AxisScale, InterpolationPolicy, ScaleInfo
-from weftcl.core.symbolic import guarded, length
+from weftcl.core.scale_info import BILINEAR, AxisScale, InterpolationPolicy, ScaleInfo, only_repeats
+from weftcl.core.symbolic import length, traced
 from weftcl.core.tensor_info import MAX_RANK, TensorInfo
-from weftcl.core.type_rules import arithmetic_type
+from weftcl.core.type_rules import arithmetic_type, float_type
 from weftcl.runtime.functions.chain import Chain
 from weftcl.runtime.functions.function import Function
 from weftcl.runtime.memory.tensor import CLTensor
@@ -30,6 +32,16 @@ class CLGather(Function):
         dst.info.expect(rules.gathered(src.info, indices.info, axis))
         axis = axis_index(axis, src.info.shape)
         self.chain.add(GatherKernel(self.chain.device, src.info, indices.info, dst.info, axis))
+
+
+class CLGatherOrZero(Function):
+    """As `CLGather`, for floating-point numbers, but an index outside the axis gives zeros."""
+
+    def configure(self, src: CLTensor, indices: CLTensor, dst: CLTensor, *, axis: int = 0) -> None:
+        float_type(src=src.info)
+        dst.info.expect(rules.gathered(src.info, indices.info, axis))
+        infos, axis = (src.info, indices.info, dst.info), axis_index(axis, src.info.shape)
+        self.chain.add(GatherKernel(self.chain.device, *infos, axis, fills=True))
 
 
 class CLScatter(Function):
@@ -156,17 +168,12 @@ def _add_selection(
 ) -> None:
     """Take `indices` along their axes. Enlarging by whole factors only repeats elements."""
     counts = [n // max(extent, 1) for extent, n in zip(src.shape, dst.shape, strict=True)]
-    repeats = (_repeats(at, src.shape[axis], counts[axis]) for axis, at in indices.items())
+    repeats = (only_repeats(at, src.shape[axis], counts[axis]) for axis, at in indices.items())
     if all(repeats) and len(counts) + len(indices) <= MAX_RANK:
         _add_repetition(chain, src, dst, counts, tiles=False)
     else:
         tables = {axis: (at.astype(np.int32), None) for axis, at in indices.items()}
         _add_gathers(chain, src, dst, tables, src.data_type)
-
-
-@guarded
-def _repeats(indices: Array, extent: int, count: int) -> bool:
-    return np.array_equal(indices, np.arange(extent).repeat(count))
 
 
 def _add_gathers(
@@ -177,9 +184,29 @@ def _add_gathers(
     between: DataType,
 ) -> None:
     """One kernel for each axis. The outermost comes last, as it moves the longest runs."""
+    if _fit_one_kernel(chain, src, tables):
+        (lines, by_line), (columns, by_column) = (tables[axis] for axis in sorted(tables))
+        joined = traced(np.concatenate)
+        indices, blend = chain.add_table(joined((lines, columns))), None
+        if by_line is not None and by_column is not None:
+            blend = chain.add_table(joined((by_line, by_column)))
+        chain.add(GatherKernel(chain.device, src, indices, dst, min(tables), blend, axes=2))
+        return
     for axis in sorted(tables, reverse=True):
         at, weights = tables[axis]
         shape = (*src.shape[:axis], length(at), *src.shape[axis + 1 :])
         result = dst if axis == min(tables) else src.like(shape, data_type=between)
         blend = None if weights is None else chain.add_table(weights)
         src = chain.add(GatherKernel(chain.device, src, chain.add_table(at), result, axis, blend))
+
+
+def _fit_one_kernel(
+    chain: Chain, src: TensorInfo, tables: Mapping[int, tuple[Array, Array | None]]
+) -> bool:
+    """Two neighbouring axes do, where a second pass over memory costs more than further taps."""
+    if len(tables) != 2 or max(tables) != min(tables) + 1:
+        return False
+    first, second = (1 if at.ndim == 1 else at.shape[1] for at, _ in tables.values())
+    inner = math.prod(src.shape[max(tables) + 1 :])
+    config = configs.choose(chain.device, "gather", inner=inner, type=src.data_type.name)
+    return bool(first == second and first <= config["paired_taps"])

@@ -24,6 +24,7 @@ CONSTANTS = {
     "two": [2],
     "back": [-1],
     "end": [2**30],
+    "pads": [0, 0, 0, 0, 0, 1, 1, 0],
     "cut": [0, -1, 2, 2, 2, 16],
     "windows": [0, -1, 4, 16],
     "uncut": [0, -1, 2, 2, 2, 16],
@@ -100,6 +101,13 @@ def test_merging_neighbouring_pixels_keeps_the_channels_last():
     assert (kernels["copy"], kernels.total()) == (1, 3)
 
 
+def test_a_pad_joins_the_moves_around_it():
+    body = "p = Pad(x, pads) c = Reshape(p, cut) t = Transpose<perm=[0,1,3,2,4,5]>(c)"
+    kernels = kernels_of(f"{body} y = MatMul(t, w)", X[:, :5, :3].copy())
+    assert kernels["gather"] == 1
+    assert not {"fill", "copy"} & set(kernels)
+
+
 def test_a_single_move_stays_a_strided_copy():
     assert "gather" not in kernels_of("t = Transpose<perm=[0,2,1,3]>(x) y = MatMul(t, w)")
 
@@ -152,6 +160,13 @@ class Mover(Builder):
         parts = slice(None), slice(None, None, -1), slice(None, None, 2)
         return self.part(self.axis(), self.pick(*parts))
 
+    def border(self):
+        axis, rank = self.axis(), len(self.shape)
+        padding = tuple(self.pick((0, 1), (1, 1)) if own == axis else (0, 0) for own in range(rank))
+        extent = self.shape[axis]
+        self.x = self.add(copies.Pad(padding, self.pick(0.0, 0.0, 0.0, 0.5)), self.x)
+        return self.pick(self.x, self.part(axis, slice(extent)))
+
     def shuffle(self):
         rank = len(self.shape)
         return self.add(
@@ -192,7 +207,19 @@ class Mover(Builder):
 
 LAYERS = [
     *3 * ["roll", "shuffle", "skip", "regroup", "layer_norm"],
-    *["select", "join", "dense", "dense", "by_position", "by_row", "relu", "softmax", "affine"],
+    *[
+        "select",
+        "border",
+        "border",
+        "join",
+        "dense",
+        "dense",
+        "by_position",
+        "by_row",
+        "relu",
+        "softmax",
+        "affine",
+    ],
     *["also_an_output", "permute"],
 ]
 
