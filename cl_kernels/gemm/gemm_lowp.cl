@@ -5,6 +5,13 @@
 // where pack_quads.cl has folded each column's offset. Convolution padding reads as za. If za is a
 // tensor, the offsets are packed for a za of 1, and multiplied here.
 //
+// A run that is no multiple of LHS_UNIT is padded to the next, and K counts the padded runs. Its
+// last load moves back to end where the run ends, so nothing outside the run is read. The values
+// that come twice meet weights of zb, which cancel them:
+//
+//     loads      a0 a1 a2 a3    a2 a3 a4 a5
+//     weights    b0 b1 b2 b3    zb zb b4 b5
+//
 // A work-item keeps TILE_M rows by TILE_VECS vectors of accumulators in registers. It stages DEPTH
 // values of each row in private memory; if that is the whole of K, once for all the columns of its
 // block.
@@ -24,6 +31,8 @@
 //   LHS_ZERO, LHS_FLIP    za as stored, and the bits that make a quad of the left side unsigned
 //   ZERO_OFFSET           present if za is a tensor, which LHS_ZERO then gives way to
 //   LHS_UNIT              the bytes of the left side that move in one load: 1, 4, 8 or 16
+//   UNIT_ALIGNED          1 if every load starts at a multiple of that
+//   PADDED_RUN            present if runs are padded: their length then
 //   BYTE_PATCHES          1 if a row is a short patch of an image, staged at once and by bytes
 //   ROW_LOOP              1 if the rows share their staging code, which for bytes is long
 //   RHS_ZERO              zb, as packed
@@ -49,11 +58,17 @@
 #define UNIT_8 uint2
 #define UNIT_16 uint4
 typedef JOIN(UNIT_, LHS_UNIT) Unit;
-// A caller's array may start at any byte.
-#if HOST_POINTERS && LHS_UNIT > 1
-#  define LOAD_UNIT(p) JOIN(as_, JOIN(UNIT_, LHS_UNIT))(JOIN(vload, LHS_UNIT)(0, p))
-#else
+#if LHS_UNIT == 1 || ON_BOUNDARY(UNIT_ALIGNED)
 #  define LOAD_UNIT(p) (*(const global Unit *)(p))
+#else
+#  define LOAD_UNIT(p) JOIN(as_, JOIN(UNIT_, LHS_UNIT))(JOIN(vload, LHS_UNIT)(0, p))
+#endif
+
+#ifdef PADDED_RUN
+#  define IN_RUN(place) min((uint)(place), (uint)(LHS_RUN - LHS_UNIT))
+#else
+#  define PADDED_RUN LHS_RUN
+#  define IN_RUN(place) (place)
 #endif
 
 #ifdef ZERO_OFFSET
@@ -77,8 +92,8 @@ typedef struct {
 // A row's values from k0 + staged on, as stored. Past DEPTH and past K they will flip to 0.
 INLINE Unit load_unit(INPUT(LHS_T) lhs, uchar zero, Row row, uint k0, uint staged) {
     const uint k = k0 + staged;
-    const index_t tap = lhs_tap(row, LHS_TAPS == 1 ? 0 : k / LHS_RUN);
-    const index_t in_tap = (index_t)(LHS_TAPS == 1 ? k : k % LHS_RUN) * LHS_STEP;
+    const index_t tap = lhs_tap(row, LHS_TAPS == 1 ? 0 : k / PADDED_RUN);
+    const index_t in_tap = (index_t)IN_RUN(LHS_TAPS == 1 ? k : k % PADDED_RUN) * LHS_STEP;
     if ((DEPTH % 16 != 0 && staged >= DEPTH) || (RAGGED_K && k >= K))
         return (Unit)LHS_FLIP;
     if (LHS_HAS_PADDING && tap == IN_PADDING)

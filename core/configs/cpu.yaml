@@ -43,6 +43,10 @@ convolution:
     method: WINOGRAD
   - when: {type: F32, taps: {min: 49}, stride: 1, channels: {min: 64}, outputs: {min: 64}, side: {min: 48}, pixels: {min: 16384}}
     method: FFT_TILED
+  # Fewer than four bytes make no load. Past gemm_lowp's patch_bytes, im2col gathers them sooner.
+  - {when: {type: &lowp [QASYMM8, QASYMM8_SIGNED, S32], channels: 3, taps: {min: 54}}, method: GEMM}
+  - {when: {type: *lowp, channels: 2, taps: {min: 81}}, method: GEMM}
+  - {when: {type: *lowp, channels: 1, taps: {min: 161}}, method: GEMM}
 
 winograd_transform:
   - {vector: 8, vectors: 16, rows: 1}
@@ -141,6 +145,9 @@ gemm_lowp:
     block_columns: 1024
     tasks_per_unit: 8
   - {when: {dot: VNNI}, dot: VNNI}
+  # Each load from an image finds its tap anew, so a few wide ones are worth some wasted products.
+  - {when: {tensor_cores: false, loader: image}, load_bytes: [16, 8, 4], load_cost: 100}
+  - {when: {tensor_cores: false, loader: image, dot: VNNI}, load_cost: 400}
   - {when: {tensor_cores: false, vector_width: 4}, vector: 4}
   - when: {tensor_cores: false, vector_width: 16}
     shapes: [[6, 4], [7, 3], [8, 2], [8, 1], [1, 4], [1, 1]]

@@ -181,6 +181,8 @@ gemm_lowp: # also: tensor_cores, dot (the device's capability)
     shapes: [[4, 1], [2, 1], [1, 1]] # a work-item's [rows, vectors] on offer; the cheapest is taken
     vector: 4
     item_depth: 16 # the most values of a row that a work-item stages at a time
+    load_bytes: [4] # the loads on offer, to whole ones of which each run of a row is padded
+    load_cost: 0 # of one load, in multiply-adds; at 0 the least padding wins
     patch_bytes: 0 # the longest patch of single bytes that gets an unguarded, unrolled load
     row_loop: false # rows of single bytes share their staging code, and so lie in memory
     quad_unroll: 4 # quads in one pass of the inner loop

@@ -30,7 +30,7 @@ def add_lowp_product(
 ) -> None:
     if epilogue.alpha != 1 or (epilogue.addend and epilogue.beta):
         raise ConfigurationError("a quantised layer takes no alpha, beta or residual")
-    tile = LowpTile.choose(chain.device, product, variant)
+    tile = LowpTile.choose(chain.device, product, lhs, variant)
     packing = PackQuadsKernel(
         chain.device,
         lhs.info,
@@ -39,6 +39,7 @@ def add_lowp_product(
         width=tile.columns,
         dot=tile.dot,
         depth=tile.depth,
+        runs=tile.runs,
         grouped=epilogue.grouped,
     )
     packed = chain.add_packing(packing) if rhs.constant else chain.add(packing)

@@ -23,6 +23,7 @@ products:
       - {height: 3..9, width: 3..9, channels: 3, kernel: 3, stride: 2, same: true}
       - {height: 3..9, width: 3..9, channels: 16, kernel: 3, dilation: 2, same: true, groups: 2}
       - {height: 3..9, width: 3..9, channels: 8, batch: 2, groups: 3}
+      - {height: 3..9, width: 3..9, channels: 58, kernel: 3, same: true}
       - {depth: 3, height: 3, width: 4, channels: 2, kernel: 2, pad_front: 1}
     src_type: [u8, s8]
     weights: [{}, {weights_zero: -7}, {weights_type: u8, weights_zero: 131}]

@@ -13,6 +13,10 @@ quick_layers:
   cases:
     - {layer: convolution, target: cpu, <<: &window {height: 4, width: 5, channels: 3, kernel: 3, same: true}, outputs: 5, act: relu6, bias: true}
     - {layer: convolution, target: midgard, <<: *window, outputs: 3, result: s32}
+    # Padded runs. With no tensor padding, the first and last of them touch the ends of the buffer.
+    - {layer: convolution, target: cpu, <<: &ragged {height: 3, width: 4, kernel: 3, same: true, outputs: 3, result: s32, tensor_padding: none}, channels: 7, kernel: 1}
+    - {layer: convolution, target: cpu, <<: *ragged, channels: 29, dtype: qasymm8_signed}
+    - {layer: convolution, target: bifrost, <<: *ragged, channels: 10, groups: 2, outputs: 4}
     - {layer: depthwise, target: cpu, <<: *window, weights: qsymm8_per_channel, bias: true}
     - {layer: depthwise, target: bifrost, <<: *window, dtype: qasymm8_signed, result: s32}
     - {layer: pooling, <<: *window, kind: avg}
@@ -106,7 +110,38 @@ convolution:
     outputs: [1..7, 16..40]
     groups: [1, 2..3]
 
-# Patches of single bytes, up to the longest that a CPU loads without guards and past it.
+# Channels that fill no whole loads, with every remainder and each width of load.
+padded_runs:
+  rounds: 2
+  fixed: {op: quantized, layer: convolution, result: s32, height: 5..9, width: 5..9}
+  pairs:
+    route:
+      - {target: cpu}
+      - {target: cpu, device: {vector_width: 4}}
+      - {target: generic}
+      - {target: bifrost}
+      - {target: valhall, needs: [integer_dot]}
+      - {target: nvidia}
+    channels: [5, 6, 7, 13..15, 17..19, 20, 21..23, 58, 116]
+    window:
+      - {kernel: 1}
+      - {kernel: 1, stride: 2}
+      - {kernel: 3, same: true, batch: 2}
+      - {kernel: [2, 3], dilation: 2, pad_top: 2, pad_right: 1}
+    dtype: *types
+    weights: *weights
+    zeros: *zeros
+    outputs: [1..7, 58]
+    groups: [1, 2..3]
+    bias: [false, true]
+    tensor_padding: *paddings
+
+# Rows too long for a CPU to stage at once, so that a step ends inside a padded run.
+deep_padded_runs:
+  fixed: {op: quantized, layer: convolution, target: cpu, dtype: qasymm8, result: s32, height: 4, width: 5, outputs: 9}
+  cases: [{channels: 583, kernel: 3, same: true}, {channels: 5123, kernel: 1}]
+
+# Patches of few channels, up to the longest that a CPU loads without guards and past it.
 first_layers:
   fixed: {op: quantized, layer: convolution, target: cpu, result: s32, height: 9..14, width: 9..14, outputs: 5..20}
   pairs:
@@ -115,6 +150,8 @@ first_layers:
       - {channels: 1, kernel: 5}
       - {channels: 3, kernel: 3, dilation: 2, same: true}
       - {channels: 3, kernel: 7, stride: 2, same: true}
+      - {channels: 3, kernel: 9, stride: 2, same: true}
+      - {channels: 3, kernel: 9, same: true, method: implicit_gemm}
       - {channels: 5, kernel: [4, 8], pad_left: 3, pad_bottom: 1}
       - {channels: 7, kernel: 5, same: true}
     tensor_padding: [random, none]

@@ -48,6 +48,11 @@ class Loader(ABC):
         return 1
 
     @property
+    def has_dense_runs(self) -> bool:
+        """Whether runs are of neighbours, and keep their length whatever padding `info` gets."""
+        return False
+
+    @property
     def is_thin(self) -> bool:
         """Whether its runs are a first layer's few channels, which kernels unroll in any form."""
         return False
@@ -104,6 +109,10 @@ class MatrixLoader(Loader):
     @property
     def step(self) -> int:
         return Extent(self.info.row_stride) if self.transposed else 1
+
+    @property
+    def has_dense_runs(self) -> bool:
+        return self.k_axes == 1 and not self.transposed
 
     def views(self) -> tuple[StridedView, StridedView, StridedView]:
         """From the tensor's first element to a batch, on to a row, and on to a column."""
@@ -177,6 +186,10 @@ class ImageLoader(Loader):
     @property
     def taps(self) -> int:
         return self.geometry.taps
+
+    @property
+    def has_dense_runs(self) -> bool:
+        return True
 
     @property
     def is_thin(self) -> bool:

@@ -10,8 +10,10 @@ from weftcl.core.errors import ConfigurationError
 from weftcl.core.extents import Channels, Extent, fixed
 from weftcl.core.kernel import Kernel
 from weftcl.core.kernels.defines import vector_defines, zero_point
+from weftcl.core.kernels.gemm.loaders import Loader
 from weftcl.core.kernels.gemm.multiply import Operands
 from weftcl.core.kernels.gemm.right_side import RightSide
+from weftcl.core.kernels.gemm.runs import Runs
 from weftcl.core.kernels.gemm.tiles import Product
 from weftcl.core.launch import Argument, Define, Launch
 from weftcl.core.layer_info import GEMMVariant
@@ -43,6 +45,8 @@ class LowpTile:
     tasks_per_unit: int
     most_depth: int
     """The config's `item_depth`, which a short K lowers."""
+    runs: Runs
+    """Chosen from the config's `load_bytes` and `load_cost`."""
 
     def __post_init__(self) -> None:
         if self.dot == "MMA" and (self.vector != 8 or self.item_rows % 2):
@@ -53,7 +57,7 @@ class LowpTile:
 
     @classmethod
     def choose(
-        cls, device: DeviceInfo, product: Product, variant: GEMMVariant | None
+        cls, device: DeviceInfo, product: Product, lhs: Loader, variant: GEMMVariant | None
     ) -> "LowpTile":
         if variant not in (None, GEMMVariant.NATIVE, GEMMVariant.TENSOR_CORE):
             raise ConfigurationError(
@@ -69,10 +73,15 @@ class LowpTile:
         cores = variant is GEMMVariant.TENSOR_CORE
         fields = product.config(device, "gemm_lowp", tensor_cores=cores, dot=dot)
         shapes = [{"item_rows": m, "item_vectors": n} for m, n in fields.pop("shapes")]
-        tiles = [cls(**fields, **shape, most_depth=fields["item_depth"]) for shape in shapes]
+        units, load_cost = fields.pop("load_bytes"), fields.pop("load_cost")
+        # Unrolled, a short patch's bytes are joined by the compiler, and no product is wasted.
+        is_unrolled = lhs.is_thin and product.k <= fields["patch_bytes"]
+        runs = Runs(1, product.k) if is_unrolled else Runs.choose(lhs, product.n, units, load_cost)
+        deepest = fields["item_depth"]
+        tiles = [cls(**fields, **shape, most_depth=deepest, runs=runs) for shape in shapes]
         if not device.specialize and product.m > 1:  # Two classes of sizes: one row, and more.
             product = replace(product, m=_MANY_ROWS)
-        return min(tiles, key=lambda tile: tile._cost(product))._with_depth_for(product.k)
+        return min(tiles, key=lambda tile: tile._cost(product))._with_depth_for(runs.k)
 
     @property
     def lanes(self) -> tuple[int, int]:
@@ -129,12 +138,14 @@ class PackQuadsKernel(Kernel):
         *,
         width: int,
         depth: int = 4,
+        runs: Runs | None = None,
         grouped: bool = False,
         right_zero: int = 0,
         dot: str,
     ) -> None:
-        """K is filled up to a multiple of `depth`. If `grouped`, each batch has its own biases.
+        """K is laid out as the left side's `runs`, and filled up to a multiple of `depth`.
 
+        If `grouped`, each batch has its own biases.
         `left` is None if its zero point is a tensor. `right_zero` is that of plain integers.
         `dot` is the form of dot.h that will multiply.
         """
@@ -147,8 +158,10 @@ class PackQuadsKernel(Kernel):
         )
         batches, n, k = (view.size for view in rhs.views())
         panels = ceil_div(n, width)
-        self._sizes = (n, k, width, panels)
-        shape = (batches, panels, 1 + round_up(k, depth) // 4, width)
+        runs = runs or Runs(1, k)
+        self._sizes = (n, runs.k, width, panels)
+        self._runs = (runs.length, runs.padded_length, runs.unit, 0)
+        shape = (batches, panels, 1 + round_up(runs.k, depth) // 4, width)
         window = Window.over((panels * width, 1), (batches, 1))
         super().__init__(device, window, [rhs.info, bias], TensorInfo(shape, DataType.S32))
 
@@ -166,7 +179,8 @@ class PackQuadsKernel(Kernel):
                 (batches.size,), (columns.size * self._grouped,), self._bias.offset
             )
             arguments += [self._bias, starts.encode()]
-        return [*arguments, self.output, planes_of(self.output), self._sizes, self.zeros]
+        arguments += [self.output, planes_of(self.output)]
+        return [*arguments, self._sizes, self._runs, self.zeros]
 
 
 class LowpGEMMKernel(Kernel):
@@ -212,22 +226,24 @@ class LowpGEMMKernel(Kernel):
         return replace(launch, global_size=round_up(items, launch.local_size))
 
     def defines(self) -> dict[str, Define]:
-        tile, product, lhs = self.tile, self.operands.product, self.operands.lhs
+        tile, runs, lhs = self.tile, self.tile.runs, self.operands.lhs
         result = DataType.S32 if self.output.data_type is DataType.S32 else DataType.F32
-        unit = next(filter(self._moves_in_one_load, (16, 8, 4)), 1)
-        is_short = product.k <= min(tile.patch_bytes, tile.depth)
+        unit = self._unit()
+        is_short = runs.k <= min(tile.patch_bytes, tile.depth)
         depth = self.operands.depth
-        is_open = self.is_argument(depth(product.k))
+        is_open = self.is_argument(depth(runs.k))
         staged = depth(tile.item_depth, max(unit, 4)) if self._is_deep else tile.item_depth
         return {
             **self.operands.defines(result, tile.vector, unit, fixed),
+            "K": depth(runs.k, unit),
+            **({"PADDED_RUN": depth(runs.padded_length, unit)} if runs.is_padded else {}),
             "DOT": f"DOT_{tile.dot}",
             "TILE_M": tile.item_rows,
             "TILE_VECS": tile.item_vectors,
             "DEPTH": staged,
             "MOST_DEPTH": self._room,
-            "ONE_STEP": product.k <= tile.depth,
-            "RAGGED_K": product.k % tile.depth != 0,
+            "ONE_STEP": runs.k <= tile.depth,
+            "RAGGED_K": runs.k % tile.depth != 0,
             "QUAD_UNROLL": tile.quad_unroll,
             "STEP_UNROLL": tile.step_unroll,
             "BLOCK_M": (Extent if tile.block_rows > 1 else fixed)(self._block[0]),
@@ -236,6 +252,7 @@ class LowpGEMMKernel(Kernel):
             **({"ZERO_OFFSET": self._left_zero.offset} if self._left_zero else {}),
             "LHS_FLIP": "0x80808080u" if _is_signed(lhs.info) else "0u",
             "LHS_UNIT": unit,
+            "UNIT_ALIGNED": not runs.is_padded and lhs.is_aligned(unit),
             "ROW_LOOP": tile.row_loop and unit == 1,
             "BYTE_PATCHES": lhs.kind == "image" and unit == 1 and is_short and not is_open,
             "RHS_ZERO": self._right_zero and Channels(self._right_zero),
@@ -244,10 +261,15 @@ class LowpGEMMKernel(Kernel):
     def arguments(self) -> list[Argument]:
         return [*self._buffers, *self.operands.epilogue.buffers]
 
-    def _moves_in_one_load(self, width: int) -> bool:
-        lhs, k = self.operands.lhs, self.operands.product.k
-        whole = k // lhs.taps % width == 0 and self.tile.item_depth % width == 0
-        return whole and lhs.step == 1 and lhs.is_aligned(width)
+    def _unit(self) -> int:
+        """The bytes of a load: the most that divide a run, and aligned ones where that matters."""
+        lhs, tile = self.operands.lhs, self.tile
+        if tile.runs.is_padded or lhs.step != 1:
+            return tile.runs.unit
+        run = self.operands.product.k // lhs.taps
+        whole = [unit for unit in (16, 8, 4) if run % unit == 0 and tile.item_depth % unit == 0]
+        aligned = [] if self._host_pointers else [unit for unit in whole if lhs.is_aligned(unit)]
+        return max(aligned or whole, default=1)
 
 
 def _best_dot(device: DeviceInfo) -> str:

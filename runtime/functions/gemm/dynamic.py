@@ -110,7 +110,7 @@ class CLIntegerProduct(Function):
         if geometry and not geometry.is_pointwise:
             lhs = ImageLoader(src.info, geometry, num_groups)
         rhs = RightSide.filters(weights.info, num_groups)
-        tile = LowpTile.choose(device, product := product_of(lhs, rhs, DataType.S32), None)
+        tile = LowpTile.choose(device, product := product_of(lhs, rhs, DataType.S32), lhs, None)
         packing = PackQuadsKernel(
             device,
             None,
@@ -119,6 +119,7 @@ class CLIntegerProduct(Function):
             width=tile.columns,
             dot=tile.dot,
             depth=tile.depth,
+            runs=tile.runs,
             right_zero=weights_zero,
         )
         packed = chain.add_packing(packing)
