@@ -20,6 +20,8 @@ from weftcl.core.symbolic import guarded
 from weftcl.core.tensor_info import TensorInfo
 from weftcl.graph.ir.graph import Graph, Node
 from weftcl.graph.ir.operators import Operator, Order, Trait, arranged, copies
+from weftcl.graph.ir.operators.normalization import LayerNormalization
+from weftcl.graph.ir.operators.products import FullyConnected
 from weftcl.graph.ir.operators.reductions import Pooling, Reduction
 
 _GLOBAL_POOLS = {ReductionOperation.MEAN: PoolingType.AVG, ReductionOperation.MAX: PoolingType.MAX}
@@ -76,6 +78,10 @@ class _Rewrite:
                 self._reduce(node, node.operator, stored.order)
             case operator if Trait.CHANNELS_LAST in operator.traits:
                 self._filter(node)
+            case LayerNormalization() if isinstance(self._readers.get(node.output), FullyConnected):
+                # The layer needs this order anyway, and so will a residual connection around it.
+                self._stored[src] = _Stored(self.fetch(src), self._natural(src))
+                self._follow(node, self._natural(src))
             case copies.Pad() if next_order := self._order_read(node.output):
                 self._follow(node, next_order)  # So that a convolution can take it over.
             case _:

@@ -103,9 +103,11 @@ class _Rewrite:
             self._emit(Node(value, Reshape(shape), (made,), (value,)))
 
     def _note_move(self, node: Node) -> bool:
-        if not moves_rows(self._graph, node):
-            return False
         values = [value for value in node.inputs if value]
+        # Rows that lie side by side are still rows, as when neighbouring pixels merge.
+        joins = isinstance(node.operator, Concatenate) and all(v in self._rows for v in values)
+        if not (joins or moves_rows(self._graph, node)):
+            return False
         parts = [self._rows_of(value) for value in values]
         first = parts[0]
         if not all((part.source, part.width) == (first.source, first.width) for part in parts):

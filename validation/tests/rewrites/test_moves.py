@@ -101,6 +101,24 @@ def test_merging_neighbouring_pixels_keeps_the_channels_last():
     assert (kernels["copy"], kernels.total()) == (1, 3)
 
 
+def test_slices_side_by_side_are_one_gather():
+    parts = " ".join(
+        f"{a}{b}h = Slice(x, {a}, end, one, two) {a}{b} = Slice({a}{b}h, {b}, end, two, two)"
+        for a in ("zero", "one")
+        for b in ("zero", "one")
+    )
+    body = f"{parts} c = Concat<axis=3>(zerozero, onezero, zeroone, oneone) y = MatMul(c, w4)"
+    kernels = kernels_of(body)
+    assert (kernels["gather"], kernels.total()) == (1, 2)
+
+
+def test_a_residual_stream_takes_the_order_that_its_layers_need():
+    layer = "{1}n = LayerNormalization({0}, g) {1}m = MatMul({1}n, w) {1} = Add({0}, {1}m)"
+    body = f"t = Transpose<perm=[0,2,1]>(x) {layer.format('t', 'a')} {layer.format('a', 'y')}"
+    kernels = kernels_of(body, normal(2, 16, 5))
+    assert (kernels["transpose"], kernels.total()) == (1, 5)
+
+
 def test_a_pad_joins_the_moves_around_it():
     body = "p = Pad(x, pads) c = Reshape(p, cut) t = Transpose<perm=[0,1,3,2,4,5]>(c)"
     kernels = kernels_of(f"{body} y = MatMul(t, w)", X[:, :5, :3].copy())
@@ -146,7 +164,7 @@ class Mover(Builder):
     """Every extent but the last divides 12, so that many values have equally many rows."""
 
     def axis(self):
-        return int(self.rng.integers(max(len(self.shape) - (self.rng.random() < 0.9), 1)))
+        return int(self.rng.integers(max(len(self.shape) - (self.rng.random() < 0.8), 1)))
 
     def part(self, axis, part):
         return self.add(copies.Slice((*[slice(None)] * axis, part)), self.x)
@@ -181,6 +199,9 @@ class Mover(Builder):
     def join(self):
         alike = [x for x in self.earlier if self.graph.infos[x].shape == self.shape]
         return self.add(copies.Concatenate(self.axis()), self.x, self.pick(*alike))
+
+    def side_by_side(self):
+        return self.add(copies.Concatenate(-1), self.roll(), self.roll())
 
     def skip(self):
         alike = [x for x in self.earlier if self.graph.infos[x].size == math.prod(self.shape)]
@@ -220,7 +241,7 @@ LAYERS = [
         "softmax",
         "affine",
     ],
-    *["also_an_output", "permute"],
+    *["also_an_output", "side_by_side", "permute"],
 ]
 
 
