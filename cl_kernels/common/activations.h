@@ -23,7 +23,7 @@ INLINE vec act_linear(vec x, real alpha, real beta) {
 }
 
 INLINE vec act_sigmoid(vec x) {
-    return (real)1 / ((real)1 + quick_exp(-x));
+    return quick_sigmoid(x);
 }
 
 INLINE vec act_hard_sigmoid(vec x, real alpha, real beta) {
@@ -43,7 +43,7 @@ INLINE vec act_elu(vec x, real alpha) {
 }
 
 INLINE vec act_gelu(vec x) {
-    return (real)0.5f * x * ((real)1 + quick_erf(x * sqrt((real)0.5f)));
+    return x * normal_cdf(x);
 }
 
 // Written so that exp never overflows.

@@ -1,6 +1,7 @@
 // exp, erf and tanh for activations and softmax. A CPU runtime's own are library routines of dozens
 // of instructions a vector, or one lane at a time, so floats get these short branch-free forms
-// there. The coefficients of exp and erf are minimax fits of the relative error.
+// there. The coefficients of exp and erf are minimax fits of the relative error. NVIDIA's GPUs get
+// the two that follow a product, where they could take longer than the tensor cores did.
 
 #include "vectors.h"
 
@@ -53,6 +54,40 @@ INLINE vec quick_erf(vec x) {
 
 INLINE vec quick_tanh(vec x) {
     return tanh(x);
+}
+
+#endif
+
+#if JOIN(SINGLE_, REAL) && defined(__NV_CL_C_VERSION)
+
+INLINE vec quick_sigmoid(vec x) {
+    Lanes lanes = {x * -M_LOG2E_F};
+    UNROLL for (int i = 0; i < VEC; i++) {
+        lanes.lane[i] = quick_reciprocal(1 + quick_exp2(lanes.lane[i]));
+    }
+    return lanes.all;
+}
+
+// Within 2e-7. The polynomial is the binary logarithm of the tail beyond |x|, and falls for ever.
+INLINE vec normal_cdf(vec x) {
+    const vec t = fabs(x);
+    vec p = ((-9.38197729e-7f * t + 1.67725902e-5f) * t - 8.24248127e-5f) * t - 0.000371834612f;
+    p = (((p * t + 0.00734149897f) * t - 0.0526634939f) * t - 0.459162921f) * t - 1.1511091f;
+    Lanes tail = {p * t - 1};
+    UNROLL for (int i = 0; i < VEC; i++) {
+        tail.lane[i] = quick_exp2(tail.lane[i]);
+    }
+    return x < (vec)0 ? tail.all : 1 - tail.all;
+}
+
+#else
+
+INLINE vec quick_sigmoid(vec x) {
+    return (real)1 / ((real)1 + quick_exp(-x));
+}
+
+INLINE vec normal_cdf(vec x) {
+    return (real)0.5f * ((real)1 + quick_erf(x * sqrt((real)0.5f)));
 }
 
 #endif

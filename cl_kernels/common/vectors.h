@@ -18,6 +18,7 @@
 #define FLOATING_float 1
 #define FLOATING_double 1
 #define FLOATING JOIN(FLOATING_, REAL)
+#define DOUBLE_double 1
 
 // Mesa moves a vector to scratch memory if it is read as another type. So there a union's lanes are
 // the vector itself, which Clang can index, and halves are converted one at a time.
@@ -76,6 +77,10 @@ typedef _Float16 __attribute__((ext_vector_type(VEC))) half_vec;
 #  define NATIVE_HALVES 0
 #endif
 
+#ifdef __NV_CL_C_VERSION
+#  include "warp.h"
+#endif
+
 #if FLOATING
 INLINE vec from_half(half_bits bits) {
 #  if NATIVE_HALVES
@@ -96,6 +101,9 @@ INLINE half_bits to_half(vec values) {
     half_bits bits = 0;
 #  if NATIVE_HALVES
     bits = __builtin_astype(CONVERT_LANES(values, half_vec), half_bits);
+#  elif defined(__NV_CL_C_VERSION) && VEC == 8 && !JOIN(DOUBLE_, REAL)
+    bits = as_ushort8((uint4)(to_halves(values.s0, values.s1), to_halves(values.s2, values.s3),
+                              to_halves(values.s4, values.s5), to_halves(values.s6, values.s7)));
 #  elif BY_LANES
     UNROLL for (int i = 0; i < VEC; i++) {
         ushort lane;
@@ -182,12 +190,32 @@ typedef VEC_BITS(T) Stored;
 // A whole vector. `aligned` promises that p lies on a vector's boundary, without which some GPU
 // compilers move one lane at a time.
 #define ON_BOUNDARY(aligned) (!HOST_POINTERS && (aligned))
-#define LOAD_BITS(type, p, aligned)                                                                \
-    (ON_BOUNDARY(aligned) ? *(const global VEC_BITS(type) *)(p) : VLOAD(p))
+#define LOAD_BITS(type, p, aligned) (ON_BOUNDARY(aligned) ? LOAD_WHOLE(type, p) : VLOAD(p))
 #define LOAD(type, p, aligned) DECODE(type, LOAD_BITS(type, p, aligned))
 #define STORE(type, v, p, aligned)                                                                 \
-    (ON_BOUNDARY(aligned) ? (void)(*(global VEC_BITS(type) *)(p) = ENCODE(type, v))                \
+    (ON_BOUNDARY(aligned) ? (void)STORE_WHOLE(type, ENCODE(type, v), p)                            \
                           : (void)STORE_BITS(type, ENCODE(type, v), p))
+#define WHOLE(type, p) (*(global VEC_BITS(type) *)(p))
+// NVIDIA's compiler moves at most four lanes at a time, so 16 bytes of narrow lanes move as words.
+#ifdef __NV_CL_C_VERSION
+#  define IN_WORDS(type) (sizeof(VEC_BITS(type)) == 16 && VEC > 4)
+#  define WORDS_OR_LANES(type)                                                                     \
+      union {                                                                                      \
+          uint4 words;                                                                             \
+          VEC_BITS(type) all;                                                                      \
+      }
+#  define LOAD_WHOLE(type, p)                                                                      \
+      (IN_WORDS(type)                                                                              \
+           ? ((WORDS_OR_LANES(type)){.words = as_words(*(const global uint4 *)(p))}).all           \
+           : WHOLE(type, p))
+#  define STORE_WHOLE(type, bits, p)                                                               \
+      (IN_WORDS(type) ? (void)(*(global uint4 *)(p) =                                              \
+                                   as_words(((WORDS_OR_LANES(type)){.all = (bits)}).words))        \
+                      : (void)(WHOLE(type, p) = (bits)))
+#else
+#  define LOAD_WHOLE(type, p) WHOLE(type, p)
+#  define STORE_WHOLE(type, bits, p) (WHOLE(type, p) = (bits))
+#endif
 // PoCL's vstore writes narrow lanes one at a time. A packed struct lets a CPU write them at once.
 #if defined(__x86_64__) || defined(__aarch64__)
 #  define UNALIGNED(type)                                                                          \

@@ -84,6 +84,19 @@ normalization:
     target: *targets
     tensor_padding: *paddings
 
+rows_in_registers:
+  fixed: {target: nvidia, needs: [tensor_cores]}
+  pairs:
+    shape: [[1, 8], [3, 7, 96], [33, 136], [2, 9, 384], [5, 768], [3, 1024], [2, 2048]]
+    layer:
+      - {op: layer_normalization}
+      - {op: rms_normalization, affine: [gamma], act: gelu}
+      - {op: rms_normalization, affine: [gamma, beta]}
+    dtype: [f16, f32]
+    values: [{}, {data: {src: [300, 310]}}]
+    specialize: [true, false]
+    tensor_padding: *paddings
+
 large_global_pools:
   fixed: {op: pooling, batch: 2, height: 12..40, width: 12..40, channels: 1..40}
   pairs:
