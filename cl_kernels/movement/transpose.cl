@@ -6,6 +6,7 @@
 // Defines: T, an integer as wide as the elements; SRC_ALIGNED, DST_ALIGNED;
 //   BLOCK                the elements along each axis that a work-item takes
 //   TILE_X, TILE_Y       VEC, or the whole extent if that is less, as with three channels
+//   DENSE                1 if the output's rows are TILE_Y apart, and a tile's are aligned vectors
 
 #include "addressing.h"
 #include "vectors.h"
@@ -17,6 +18,16 @@ INLINE void turn_tile(INPUT(T) src, int src_step, OUTPUT(T) dst, int dst_step, i
     UNROLL for (int y = 0; y < VEC; y++) {
         rows[y].all =
             LOAD_SOME(T, src + (index_t)min(y, height - 1) * src_step, width, SRC_ALIGNED);
+    }
+    if (DENSE && width == VEC) {
+        UNROLL for (int first = 0; first < VEC * TILE_Y; first += VEC) {
+            Lanes run;
+            UNROLL for (int i = 0; i < VEC; i++) {
+                run.lane[i] = rows[(first + i) % TILE_Y].lane[(first + i) / TILE_Y];
+            }
+            STORE(T, run.all, dst + first, true);
+        }
+        return;
     }
     UNROLL for (int x = 0; x < TILE_X; x++) {
         Lanes column;

@@ -7,6 +7,7 @@ quick:
     - {op: cast, shape: [3, 21], dtype: qasymm8, to: qasymm8_signed, target: cpu}
     - {op: permute, shape: [2, 3, 5, 19], order: [0, 2, 3, 1], target: cpu}
     - {op: permute, shape: [2, 9, 6], order: [2, 0, 1], dtype: f16, target: generic}
+    - {op: permute, shape: [2, 3, 2, 12], order: [0, 2, 3, 1], target: generic, tensor_padding: none}
     - {op: strided_slice, shape: [4, 5, 9], slices: [[1, 3], [null, null, -2]], dtype: s64}
     - {op: concatenate, shapes: [[2, 3, 5], [2, 3, 8]], axis: -1}
     - {op: depth_to_space, shape: [2, 2, 3, 12], block: 2}
@@ -25,6 +26,18 @@ moves:
     dtype: [f16, f32, f64]
     target: &targets [cpu, generic]
     tensor_padding: &paddings [random, aligned, none]
+
+short_rows:
+  fixed: {op: permute, target: generic}
+  pairs:
+    move:
+      - {shape: [2, 3, 5, 16], order: [0, 2, 3, 1]}
+      - {shape: [2, 3, 4, 7], order: [0, 2, 3, 1]}
+      - {shape: [3, 2, 24], order: [0, 2, 1]}
+      - {shape: [3, 5, 8], order: [2, 1, 0]}
+      - {shape: [1, 3, 224, 224], order: [0, 2, 3, 1]}
+    dtype: [f16, f32, qasymm8]
+    tensor_padding: [none, aligned]
 
 cast:
   rounds: 2

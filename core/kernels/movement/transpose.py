@@ -48,10 +48,18 @@ class TransposeKernel(Kernel):
             **bits_defines(self._src.data_type, width),
             "SRC_ALIGNED": is_large and rows_aligned(self._src, width),
             "DST_ALIGNED": is_large and rows_aligned(self.output, width),
+            "DENSE": is_large and self._config["dense"] and self._is_dense(width),
             "BLOCK": self._config["block"],
             "TILE_X": self._tile(self._size[0]),
             "TILE_Y": self._tile(self._size[1]),
         }
+
+    def _is_dense(self, width: int) -> bool:
+        """Whether the output's short rows follow each other, in matrices of whole vectors."""
+        rank, (across, down) = len(self._order), self._size
+        if self._tile(down) == width or self._order[-2] != rank - 1:
+            return False
+        return not self.output.padding and across % width == 0 and self.output.offset % width == 0
 
     def _tile(self, extent: int) -> int:
         """A general kernel narrows its tile only for the channels of a picture."""
