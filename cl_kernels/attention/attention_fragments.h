@@ -1,7 +1,8 @@
 // The two products of attention_tensor_core.cl, and the tiles in local memory that they read.
 //
 // A stage holds a tile of keys and then one of values, each as blocks of 64 columns whose rows are
-// swizzled as in gemm_tensor_core.cl. The left sides and the results stay in registers.
+// swizzled as in tensor_stage.h. The left sides and the results stay in registers, but that
+// warpgroups read long queries from local memory, after the stages.
 //
 // A warp has 16 rows. Of every 16 columns of a result, a lane holds eight accumulators:
 //
@@ -22,6 +23,9 @@
 #define BLOCK_BYTES (TILE_KEYS * ROW_BYTES)
 #define KEY_BYTES (CEIL_DIV(DEPTH, 64) * BLOCK_BYTES)
 #define STAGE_BYTES (KEY_BYTES + CEIL_DIV(TILE_VALUES, 64) * BLOCK_BYTES)
+#define LOCAL_QUERIES (WARPGROUPS && DEPTH > 128)
+#define QUERY_BLOCK_BYTES (16 * WARPS * ROW_BYTES)
+#define QUERY_BYTES (LOCAL_QUERIES ? CEIL_DIV(DEPTH, 64) * QUERY_BLOCK_BYTES : 0)
 
 // Of a lane's i-th accumulator: which of its two rows, and how far past 4q its key is.
 #define ROW_OF(i) ((i) / 2 % 2)
@@ -54,15 +58,25 @@ INLINE void start_tile(local uchar *tile, INPUT(T) head, uint stride, int first,
 }
 
 #if WARPGROUPS
-// These two only start their products: AWAIT_PRODUCTS ends them.
+// These two only start their products: AWAIT_PRODUCTS ends them. With LOCAL_QUERIES, `queries`
+// holds the address of the warpgroup's.
 INLINE void score(float *scores, const uint *queries, uint stage, uint lane) {
     const ulong keys = tile_descriptor(stage, 16);
     begin_products();
+#  if LOCAL_QUERIES
+    const ulong rows = tile_descriptor(queries[0], 16);
+    WGMMA(TILE_KEYS, scores, rows, keys, REPLACE, B_BY_COLUMNS);
+    UNROLL for (int k = 16; k < DEPTH; k += 16) {
+        WGMMA(TILE_KEYS, scores, rows + (k / 64 * QUERY_BLOCK_BYTES + k % 64 * 2) / 16,
+              keys + swizzled(0, k / 8) / 16, ADD, B_BY_COLUMNS);
+    }
+#  else
     WGMMA_FROM_REGISTERS(TILE_KEYS, scores, queries, keys, REPLACE, B_BY_COLUMNS);
     UNROLL for (int k = 16; k < DEPTH; k += 16) {
         WGMMA_FROM_REGISTERS(TILE_KEYS, scores, (queries + k / 4), keys + swizzled(0, k / 8) / 16,
                              ADD, B_BY_COLUMNS);
     }
+#  endif
     commit_products();
 }
 

@@ -9,7 +9,7 @@
 //     the rest         softmax 0            softmax 1               softmax 2
 //
 // Defines: those of attention.h; WARPS, a multiple of 4; STAGES; WARPGROUPS, 1 for Hopper's wgmma
-// and 0 for mma.sync; TILE_KEYS and TILE_VALUES, multiples of 16, and 64 or 128 with WARPGROUPS.
+// and 0 for mma.sync; TILE_KEYS and TILE_VALUES, multiples of 16, or of 64 with WARPGROUPS.
 // VEC is 8, and divides HEAD_SIZE and VALUE_SIZE.
 
 #include "attention_fragments.h"
@@ -38,6 +38,16 @@ INLINE void load_queries(uint *queries, INPUT(T) row, int which, uint lane) {
         queries[column / 4 + which] = column >= HEAD_SIZE ? 0
                                       : ALIGNED           ? *(const global uint *)pair
                                                           : upsample(pair[1], pair[0]);
+    }
+}
+
+// Four lanes copy a row to its place in the first block of 64 columns, and in the later ones.
+INLINE void copy_queries(local uchar *to, INPUT(T) row, uint lane) {
+    UNROLL for (int first = 0; first < DEPTH / VEC; first += 4) {
+        const uint chunk = first + lane % 4;
+        const bool valid = chunk * VEC < HEAD_SIZE;
+        *(local Stored *)(to + chunk / 8 * QUERY_BLOCK_BYTES + (chunk % 8 ^ lane / 4) * 16) =
+            valid ? LOAD_BITS(T, row + chunk * VEC, ALIGNED) : (Stored)0;
     }
 }
 
@@ -131,7 +141,7 @@ INLINE void put_results(local uchar *results, const float *acc, const Rows *rows
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 attention_tensor_core(ATTENTION_PARAMS, const Window window) {
-    local uchar ring[MAX_OF(STAGES * STAGE_BYTES, TILE_ROWS * RESULT_BYTES)]
+    local uchar ring[MAX_OF(STAGES * STAGE_BYTES + QUERY_BYTES, TILE_ROWS * RESULT_BYTES)]
         __attribute__((aligned(1024)));
     const int4 step = window_step(window, get_group_id(0));
     const int item = step.z, head = step.y / SLICES, first_column = step.y % SLICES * TILE_VALUES;
@@ -166,7 +176,14 @@ attention_tensor_core(ATTENTION_PARAMS, const Window window) {
     UNROLL for (int r = 0; r < 2; r++) {
         // Spare rows repeat the last one, and are not stored.
         const int row = min(first_row + (int)(warp * 16 + lane / 4) + 8 * r, ROWS - 1);
-        load_queries(queries, query + row_start(query_heads, item, head, row), r, lane);
+        INPUT(T) own = query + row_start(query_heads, item, head, row);
+        local uchar *place = ring + STAGES * STAGE_BYTES;
+        if (LOCAL_QUERIES) {
+            copy_queries(place + (warp * 16 + lane / 4 + 8 * r) * ROW_BYTES, own, lane);
+            queries[0] = shared_address(place) + warp / 4 * 64 * ROW_BYTES;
+        } else {
+            load_queries(queries, own, r, lane);
+        }
         rows.peak[r] = -INFINITY;
         rows.total[r] = 0;
         rows.visible[r] = visible_keys(extents, row);
@@ -230,11 +247,11 @@ attention_tensor_core(ATTENTION_PARAMS, const Window window) {
         const int row = first_row + warp * 16 + down, column = first_column + chunk * VEC;
         if (row >= ROWS || column >= VALUE_SIZE)
             continue;
-        const Stored result = *(local Stored *)(results + down * RESULT_BYTES + chunk * 16);
+        const uint4 result = *(local uint4 *)(results + down * RESULT_BYTES + chunk * 16);
         OUTPUT(T) to = dst + row_start(dst_heads, item, head, row) + column;
         if (ALIGNED)
-            *(global Stored *)to = result;
+            *(global uint4 *)to = result;
         else
-            VSTORE(result, to);
+            VSTORE(as_ushort8(result), to);
     }
 }

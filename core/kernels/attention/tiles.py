@@ -124,6 +124,8 @@ class TensorTile:
 
     def local_bytes(self, shape: AttentionShape, data_type: DataType) -> int:
         ring = self.stages * self.keys * (round_up(shape.head_size, 64) + round_up(self.values, 64))
+        if self.warpgroups and shape.head_size > 128:  # The queries are there too.
+            ring += self.rows * round_up(shape.head_size, 64)
         return max(ring, self.rows * (self.values + self.vector)) * data_type.itemsize
 
     def and_smaller(self) -> Iterator["TensorTile"]:
@@ -174,9 +176,14 @@ def _shared_tiles(
     ):
         hopper = Capability.WARPGROUPS in device.capabilities
         fields = configs.choose(device, "attention_tensor_core", hopper=hopper, **facts)
-        # Wider values are cut into slices, each of which works out the scores again.
-        width = ceil_div(shape.value_size, ceil_div(shape.value_size, 128))
-        values = round_up(width, 64 if fields["warpgroups"] else 16)
-        yield from TensorTile(values=values, **fields).and_smaller()
+        most, unit = fields.pop("most_values"), 64 if fields["warpgroups"] else 16
+
+        def tile_of(most: int) -> TensorTile:
+            width = ceil_div(shape.value_size, ceil_div(shape.value_size, most))
+            return TensorTile(values=round_up(width, unit), **fields)
+
+        yield tile_of(most)
+        # Smaller tiles keep their queries in registers, which leaves fewer for accumulators.
+        yield from replace(tile_of(128), warps=4).and_smaller()
     if kernels["tiled"]:
         yield from GroupTile(**configs.choose(device, "attention_tiled", **facts)).and_smaller()
