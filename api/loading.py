@@ -42,9 +42,10 @@ def load(
 
     `device` and `target` are those of `CLScheduler`; in their place, `scheduler` gives an existing
     one. `dtype` is "f32" or "f16", the type of the values inside the network; None keeps the
-    source's. Inputs and outputs never change type. With `image`, the model takes a camera's frames
-    in place of its input of images. `outputs` cuts the model at the values of these names, so that
-    what lies beyond need not be supported.
+    source's. "tf32" is "f32", but tensor cores may round the factors of products. Inputs and
+    outputs never change type. With `image`, the model takes a camera's frames in place of its input
+    of images. `outputs` cuts the model at the values of these names, so that what lies beyond need
+    not be supported.
 
     `signature` picks one of a TFLite file's, and gives its names to the inputs and outputs.
 

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from weftcl.core.arguments import member
+from weftcl.core.data_types import DataType
 from weftcl.core.tuning import Tuning
+
+TF32 = "TF32"
 
 
 class GPUTarget(Enum):
@@ -86,6 +89,8 @@ class DeviceInfo:
     capabilities: Container[Capability] = frozenset()
     specialize: bool = True
     """Whether kernels are compiled for their exact sizes, or else take those as arguments."""
+    tf32: bool = False
+    """Whether tensor cores may multiply F32 values, which they round to ten bits of fraction."""
     tuning: Tuning = field(default_factory=Tuning, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -95,3 +100,8 @@ class DeviceInfo:
     def work_group_limit(self) -> int:
         """The largest work-group. Launches have one dimension, so only the first counts."""
         return min(self.max_work_group_size, self.max_work_item_sizes[0])
+
+    def multiplied_as(self, data_type: DataType) -> str:
+        """What configs call the type of a matrix product's factors: its own name, or TF32."""
+        rounds = self.tf32 and data_type is DataType.F32
+        return TF32 if rounds and Capability.TENSOR_CORES in self.capabilities else data_type.name

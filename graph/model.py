@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from typing import NoReturn, TypeVar
+from typing import NoReturn, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from weftcl.core.arguments import instance, member
+from weftcl.core.arguments import instance
 from weftcl.core.data_types import Array, DataType, Shape
 from weftcl.core.errors import ConfigurationError, ModelError
 from weftcl.core.image_info import ImageInput
 from weftcl.graph.calls.driver import Driver
 from weftcl.graph.calls.feeds import Feeder, Feeds
 from weftcl.graph.calls.pipeline import Pipeline
-from weftcl.graph.calls.plans import Plans
+from weftcl.graph.calls.plans import DType, Plans
 from weftcl.graph.calls.session import Session
 from weftcl.graph.ir.graph import Graph
 from weftcl.graph.ir.source import Shapes, Source, check_input_names
@@ -48,9 +48,7 @@ class Model:
         self.scheduler = scheduler
         self.name, self.notes = source.name, source.notes
         self.inputs, self.outputs = dict(source.inputs), dict(source.outputs)
-        self.dtype = None if dtype is None else member("dtype", dtype, DataType)
-        if self.dtype not in (None, DataType.F16, DataType.F32):
-            raise ConfigurationError(f"dtype is {dtype!r}, but must be 'f32', 'f16' or None")
+        self.dtype = _checked_dtype(dtype)
         self.specialize = instance("specialize", specialize, bool)
         self._signature = source.signature
         self._twins: list[Model] = []
@@ -256,6 +254,15 @@ class Model:
 
     def _using_plan(self, feeds: Feeds) -> AbstractContextManager[BoundPlan | Driver]:
         return self._plans.using({name: feed.shape for name, feed in feeds.items()})
+
+
+def _checked_dtype(dtype: DataType | str | None) -> DType:
+    if dtype is None or dtype in (DataType.F16, DataType.F32):
+        return cast(DType, dtype)
+    names: dict[str, DType] = {"f32": DataType.F32, "f16": DataType.F16, "tf32": "tf32"}
+    if not isinstance(dtype, str) or dtype.lower() not in names:
+        raise ConfigurationError(f"dtype is {dtype!r}, but must be 'f32', 'f16', 'tf32' or None")
+    return names[dtype.lower()]
 
 
 def _in_order(outputs: Mapping[str, Array]) -> Result:

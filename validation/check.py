@@ -1,12 +1,13 @@
 """Checking a whole model on its device, which is what `weftcl run --check` does."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
 from weftcl.core import DataType
+from weftcl.core.device_info import TF32
 from weftcl.graph import Model
 from weftcl.graph.ir.graph import Graph
 from weftcl.runtime.memory.host_arrays import conformed
@@ -38,13 +39,16 @@ def check_model(model: Model, inputs: Mapping[str, Array]) -> CheckReport:
     arrays = {name: conformed(inputs[name], source.infos[name]) for name in source.inputs}
     planned = model.optimized(source)
     actual = _device_values(model, planned, arrays)
-    comparison = SourceComparison(source, planned, actual, model.dtype)
+    device = replace(model.scheduler.device_info, tf32=planned.tf32)
+    dtype = DataType.F32 if model.dtype == "tf32" else model.dtype
+    comparison = SourceComparison(source, planned, actual, dtype, device)
     errors = comparison.result_errors()
 
     def faults() -> Iterator[str]:
         for node in planned.nodes:
             for name, result in evaluate(planned, node, actual).items():
-                if fault := mismatch(actual[name], result):
+                rounds = device.multiplied_as(planned.infos[name].data_type) == TF32
+                if fault := mismatch(actual[name], result.in_tf32() if rounds else result):
                     yield f"layer {node.name!r} ({type(node.operator).__name__}) differs: {fault}"
         for fault in chain(comparison.result_faults(errors), comparison.local_faults()):
             yield f"every layer agrees with its own input, but {fault}"

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from weftcl.core import DataType
+from weftcl.core import DataType, DeviceInfo
+from weftcl.core.device_info import TF32
 from weftcl.graph.ir.graph import Graph, Node
 from weftcl.graph.ir.operators import Trait, arranged
 from weftcl.graph.ir.operators.copies import Reshape
@@ -24,7 +25,12 @@ class SourceComparison:
     """`actual` holds the device's values of `planned`, which the passes made of `source`."""
 
     def __init__(
-        self, source: Graph, planned: Graph, actual: Mapping[str, Array], dtype: DataType | None
+        self,
+        source: Graph,
+        planned: Graph,
+        actual: Mapping[str, Array],
+        dtype: DataType | None,
+        device: DeviceInfo,
     ) -> None:
         self._inputs = {name: actual[name] for name in source.inputs}
         # These two say what `dtype` means. Half is compared with the source's own types.
@@ -40,9 +46,8 @@ class SourceComparison:
         read = {value for node in planned.nodes for value in node.inputs}
         types = {planned.infos[v].data_type for v in planned.producers() if v in read}
         types |= {DataType.F16} & {planned.infos[v].data_type for v in planned.producers()}
-        self._local_tolerance = LOGIT_TOLERANCES[
-            DataType.F16 if DataType.F16 in types else DataType.F32
-        ]
+        ten_bits = DataType.F16 in types or device.multiplied_as(DataType.F32) == TF32
+        self._local_tolerance = LOGIT_TOLERANCES[DataType.F16 if ten_bits else DataType.F32]
         # A layer with an 8-bit result may be a block, with further roundings inside.
         types |= {planned.infos[n.output].data_type for n in planned.nodes if n.inputs[1:]}
         rounds = any(data_type.is_quantized for data_type in types)

@@ -32,6 +32,8 @@ TOLERANCES = {
     (Algorithm.SUM, DataType.F64): Tolerance(4e-15, per_term=2**-52, ceiling=2e-14),
     (Algorithm.TRANSFORM, DataType.F32): Tolerance(1e-5),
     (Algorithm.TRANSFORM, DataType.F64): Tolerance(2e-14),
+    # Half an ulp of each factor, in both products of a block.
+    (Algorithm.TF32, DataType.F32): Tolerance(2**-9),
 }
 
 # A whole network's logits, as a share of their largest magnitude, by the type that it runs in.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from weftcl.core import PaddingSize, TensorInfo
+from weftcl.core.device_info import TF32
 from weftcl.core.window import round_up
 from weftcl.runtime import CLScheduler, CLTensor, Function
 from weftcl.validation import guard
@@ -128,7 +129,10 @@ class Trial:
         given = call.substituted(lambda slot: value_of(slot) if isinstance(slot, Input) else None)
         arguments = {name: value for name, value in given.items() if name not in only_written}
         stored = outputs[0].info(self._case, ())
-        return dict(zip(outputs, expected_in(stored, call.function, arguments), strict=False))
+        results = expected_in(stored, call.function, arguments)
+        if self._scheduler.device_info.multiplied_as(stored.data_type) == TF32:
+            results = [result.in_tf32() for result in results]
+        return dict(zip(outputs, results, strict=False))
 
     def _expected_info(self, slot: Output) -> TensorInfo:
         call = next(call for call in self._calls for _, own in call.slots() if own is slot)

@@ -30,8 +30,9 @@ target_option = click.option(
 )
 dtype_option = click.option(
     "--dtype",
-    type=click.Choice(["f32", "f16"], case_sensitive=False),
-    help="The type of the values inside the network. By default, the model's own.",
+    type=click.Choice(["f32", "f16", "tf32"], case_sensitive=False),
+    help="The type of the values inside the network; tf32 is f32, rounded for tensor cores. "
+    "By default, the model's own.",
 )
 batch_option = click.option(
     "--batch",

@@ -67,24 +67,53 @@ INLINE void prefetch_row(EPILOGUE_PARAMS, int batch, int m, int n, const int cou
 #endif
 }
 
-// Finishes columns n to n + VEC of row m. The caller has checked that m < M and n < N.
-INLINE void finish(EPILOGUE_PARAMS, vec acc, int batch, int m, int n) {
-    const int row = OUTPUT_ROW(batch, m);
+// What a vector of accumulators is finished with, as it lies in memory.
+typedef struct {
+    Stored scales, bias, addend;
+} Terms;
+
+// These three are for columns n to n + VEC of row m. The caller has checked that m < M and n < N.
+INLINE void fetch_columns(EPILOGUE_PARAMS, Terms *terms, int batch, int n) {
     const index_t column = OUTPUT_COLUMN(batch, n);
     const int count = LANES_BEFORE(N, n);
-
-    vec result = ALPHA * acc;
 #ifdef SCALES_OFFSET
-    result *= LOAD_SOME(T, scales + SCALES_OFFSET + column, count, SCALES_ALIGNED);
+    terms->scales = LOAD_SOME_BITS(T, scales + SCALES_OFFSET + column, count, SCALES_ALIGNED);
 #endif
 #ifdef BIAS_OFFSET
-    result += LOAD_SOME(T, bias + BIAS_OFFSET + column, count, BIAS_ALIGNED);
+    terms->bias = LOAD_SOME_BITS(T, bias + BIAS_OFFSET + column, count, BIAS_ALIGNED);
+#endif
+}
+
+INLINE void fetch_addend(EPILOGUE_PARAMS, Terms *terms, int batch, int m, int n) {
+#ifdef ADDEND_ROWS
+    const index_t column = OUTPUT_COLUMN(batch, n);
+    const index_t at = strided_offset(ADDEND_ROWS, OUTPUT_ROW(batch, m)) + column * ADDEND_STEP;
+    const int count = LANES_BEFORE(N, n);
+    terms->addend = ADDEND_STEP == 1 ? LOAD_SOME_BITS(T, ADDEND + at, count, ADDEND_ALIGNED)
+                                     : GATHER_BITS(T, ADDEND + at, ADDEND_STEP, count);
+#endif
+}
+
+INLINE void finish_with(OUTPUT(DST_T) dst, vec acc, const Terms *terms, int batch, int m, int n) {
+    vec result = ALPHA * acc;
+#ifdef SCALES_OFFSET
+    result *= DECODE(T, terms->scales);
+#endif
+#ifdef BIAS_OFFSET
+    result += DECODE(T, terms->bias);
 #endif
 #ifdef ADDEND_ROWS
-    const index_t at = strided_offset(ADDEND_ROWS, row) + column * ADDEND_STEP;
-    result += BETA * (ADDEND_STEP == 1 ? LOAD_SOME(T, ADDEND + at, count, ADDEND_ALIGNED)
-                                       : GATHER(T, ADDEND + at, ADDEND_STEP, count));
+    result += BETA * DECODE(T, terms->addend);
 #endif
     result = ACTIVATION(result);
-    STORE_SOME(DST_T, result, dst + DST_ROW(row) + column, LANES_BEFORE(STORED_N, n), DST_ALIGNED);
+    const index_t column = OUTPUT_COLUMN(batch, n);
+    STORE_SOME(DST_T, result, dst + DST_ROW(OUTPUT_ROW(batch, m)) + column,
+               LANES_BEFORE(STORED_N, n), DST_ALIGNED);
+}
+
+INLINE void finish(EPILOGUE_PARAMS, vec acc, int batch, int m, int n) {
+    Terms terms;
+    fetch_columns(EPILOGUE_ARGS, &terms, batch, n);
+    fetch_addend(EPILOGUE_ARGS, &terms, batch, m, n);
+    finish_with(dst, acc, &terms, batch, m, n);
 }

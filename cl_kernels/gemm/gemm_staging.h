@@ -8,8 +8,16 @@
 #include "gemm_operands.h"
 
 #define LEFT_SHARE CEIL_DIV(TILE_M *TILE_K / VEC, GROUP_SIZE)
-#define RIGHT_SHARE CEIL_DIV(TILE_K *TILE_N / VEC, GROUP_SIZE)
-#define RAGGED_K (MOST_K % TILE_K != 0)
+// A row of 12 or 24 chunks is taken in blocks of eight, so that no warp's copy straddles two lines.
+#define ROW_CHUNKS (TILE_N / VEC)
+#define BLOCK_CHUNKS (ROW_CHUNKS % 12 == 0 ? 8 : ROW_CHUNKS)
+#define RIGHT_CHUNKS (TILE_K * CEIL_DIV(ROW_CHUNKS, BLOCK_CHUNKS) * BLOCK_CHUNKS)
+#define RIGHT_SHARE CEIL_DIV(RIGHT_CHUNKS, GROUP_SIZE)
+// A kernel that fetches several tiles at a time says how many values of k they hold.
+#ifndef ROUND_K
+#  define ROUND_K TILE_K
+#endif
+#define RAGGED_K (MOST_K % ROUND_K != 0 || MOST_K == 0)
 
 // LHS_IN_CHUNKS says that every chunk of the left side is one vector of neighbours. If not, as in a
 // first layer with three channels, it is gathered. Neighbouring work-items then take neighbouring
@@ -30,11 +38,15 @@ INLINE int2 left_chunk(uint item, int i) {
 
 INLINE int2 right_chunk(uint item, int i) {
     const uint chunk = item + i * GROUP_SIZE;
-    return (int2)(chunk % (TILE_N / VEC), chunk / (TILE_N / VEC));
+    if (BLOCK_CHUNKS == ROW_CHUNKS)
+        return (int2)(chunk % ROW_CHUNKS, chunk / ROW_CHUNKS);
+    return (int2)(chunk / (8 * TILE_K) * 8 + chunk % 8, chunk / 8 % TILE_K);
 }
 
 #define IN_LEFT_TILE(at) (TILE_M * TILE_K / VEC % GROUP_SIZE == 0 || (at).y < TILE_M)
-#define IN_RIGHT_TILE(at) (TILE_K * TILE_N / VEC % GROUP_SIZE == 0 || (at).y < TILE_K)
+#define IN_RIGHT_TILE(at)                                                                          \
+    ((RIGHT_CHUNKS % GROUP_SIZE == 0 || (at).y < TILE_K) &&                                        \
+     (BLOCK_CHUNKS == ROW_CHUNKS || (at).x < ROW_CHUNKS))
 
 // Where a work-item's chunks come from, worked out before the loop over K.
 typedef struct {

@@ -223,7 +223,7 @@ attention_registers:
   - {when: {vector_width: 4}, vector: 4}
   - {when: {vector_width: 4, registers: 32, type: [F16, F32]}, vectors: 4}
   - {when: {vector_width: 8, type: F64}, vector: 4}
-  - {when: {vector_width: 16, type: [F16, F32]}, vector: 16, strip: 8, strips: 18}
+  - {when: {vector_width: 16, type: [F16, F32]}, vector: 16, strip: 8, strips: 48, keys: 64}
   - {when: {size: {min: 129}}, strips: 8, keys: 64}
 
 reduction:
@@ -233,7 +233,7 @@ reduction:
   - {when: {length: {max: 256}}, items: 64}
 
 transpose:
-  - {vector: 8, block: 256}
+  - {vector: 8, block: 256, dense: false}
 
 gather:
   - {vector: 8, chunk: 2048, positions: 256, paired_taps: 0} # two passes take half as long

@@ -17,6 +17,14 @@ transfer:
 persistent_kernel: # facts: in_plan; flops, those of one kernel
   - enabled: false # run them as one launch, on a device whose work-groups are host threads
 
+persistent_gpu: # facts: a plan's launches, and the mean flops and bytes of one
+  - enabled: false # on Hopper, run a plan's short kernels as the phases of one
+    threads: 256 # of each compute unit; with more, a phase has fewer registers
+    fewest: 4 # phases that are worth such a launch
+    turns: 2 # the most work-groups that follow each other in one place; longer kernels run alone
+    turns_without_barriers: 8
+    prefetched_bytes: 16000000 # the largest weights that are fetched a phase ahead
+
 direct_calls: # facts: flops and bytes, of all the kernels of a plan
   - enabled: false # a call that waits for its results runs a plan's phases on its own thread
 
@@ -252,23 +260,45 @@ fused_block:
     resident: 4 # the most groups that share a compute unit
 
 # As above, with a grid of warps_m x warps_n warps and `stages` buffers of 64 values of k. A warp
-# has 16, 32 or a multiple of 64 columns; with warpgroups, it has all of the tile's.
+# has a multiple of 16 columns; with warpgroups, it has all of the tile's. If `resident` groups are
+# sure to fit a compute unit, only so many are launched, and each takes many tiles. The epilogue
+# costs as much as `tail` more values of k. A compute unit reads at most 45 bytes a cycle from L2,
+# which is why the largest tiles are the quickest.
 gemm_tensor_core: # also: hopper
   - tiles:
-      warpgroup_square: {rows: 128, columns: 128, warps_m: 4, stages: 3, warpgroups: true, speed: 1155, ramp: 0.1}
-      warpgroup_wide: {rows: 64, columns: 128, warps_m: 4, stages: 3, warpgroups: true, speed: 1133, ramp: 0.6}
-      warpgroup_tall: {rows: 128, columns: 64, warps_m: 4, stages: 2, warpgroups: true, speed: 955, ramp: 0.7}
-      warpgroup_medium: {rows: 64, columns: 64, warps_m: 4, stages: 4, warpgroups: true, speed: 851, ramp: 0.5}
-      tall: {rows: 128, columns: 64, warps_m: 4, stages: 2, speed: 800, ramp: 0.7}
-      narrow: {rows: 128, columns: 32, warps_m: 4, stages: 2, speed: 664, ramp: 1.1}
-      narrowest: {rows: 128, columns: 16, warps_m: 4, stages: 2, speed: 360, ramp: 1.1}
-      small: {rows: 32, columns: 32, warps_m: 2, warps_n: 2, stages: 4, speed: 347, ramp: 0.9}
-      deep: {rows: 16, columns: 32, warps_m: 1, warps_n: 2, stages: 4, speed: 276, ramp: 1.6}
+      warpgroup_128x256: {rows: 128, columns: 256, warps_m: 8, stages: 4, resident: 1, warpgroups: true, speed: 2950, ramp: 0, tail: 400}
+      warpgroup_192x192: {rows: 192, columns: 192, warps_m: 12, stages: 4, resident: 1, warpgroups: true, speed: 2460, ramp: 0, tail: 360}
+      warpgroup_128x192: {rows: 128, columns: 192, warps_m: 8, stages: 5, resident: 1, warpgroups: true, speed: 2400, ramp: 0, tail: 310}
+      warpgroup_square: {rows: 128, columns: 128, warps_m: 4, stages: 3, resident: 2, warpgroups: true, speed: 2560, ramp: 0.2, tail: 300}
+      warpgroup_wide: {rows: 64, columns: 128, warps_m: 4, stages: 4, warpgroups: true, speed: 1760, ramp: 0, tail: 260}
+      warpgroup_tall: {rows: 128, columns: 64, warps_m: 4, stages: 2, warpgroups: true, speed: 1700, ramp: 0.5, tail: 190}
+      warpgroup_medium: {rows: 64, columns: 64, warps_m: 4, stages: 6, warpgroups: true, speed: 1480, ramp: 0.1, tail: 190}
+      tall: {rows: 128, columns: 64, warps_m: 4, stages: 2, speed: 1450, ramp: 0.5, tail: 190}
+      narrow: {rows: 128, columns: 32, warps_m: 4, stages: 3, speed: 950, ramp: 0.3, tail: 120}
+      narrowest: {rows: 128, columns: 16, warps_m: 4, stages: 2, speed: 520, ramp: 1.1, tail: 120}
+      small: {rows: 32, columns: 32, warps_m: 2, warps_n: 2, stages: 4, speed: 680, ramp: 0.7, tail: 120}
+      sliced_wide: {rows: 32, columns: 64, warps_m: 2, slices: 4, stages: 4, speed: 850, ramp: 0, tail: 520}
+      sliced: {rows: 32, columns: 32, warps_m: 2, slices: 4, stages: 4, speed: 560, ramp: 0, tail: 460}
+      deep: {rows: 16, columns: 32, warps_m: 1, warps_n: 2, slices: 4, stages: 4, speed: 320, ramp: 0, tail: 400}
+      deepest: {rows: 16, columns: 16, warps_m: 1, slices: 4, stages: 4, speed: 190, ramp: 0, tail: 240}
     offered: [tall, narrow, narrowest, small, deep] # each shrinks to fit local memory
   - when: {hopper: true}
-    offered: [warpgroup_square, warpgroup_wide, warpgroup_tall, warpgroup_medium, narrow, narrowest, small, deep]
+    offered: [warpgroup_128x256, warpgroup_192x192, warpgroup_128x192, warpgroup_square, warpgroup_wide,
+      warpgroup_tall, warpgroup_medium, narrow, narrowest, small, sliced_wide, sliced, deep, deepest]
   - {when: {loader: image, ragged_k: true}, offered: [tall, narrow, narrowest]}
   - {when: {loader: image, ragged_k: true, hopper: true}, offered: [warpgroup_tall, narrow, narrowest]}
+
+# The same in TF32, where a buffer has 32 values of k, and a warp a multiple of 32 columns.
+gemm_tf32:
+  - tiles:
+      square: {rows: 128, columns: 128, warps_m: 2, warps_n: 2, stages: 3, vector: 4, speed: 660, ramp: 0.3, tail: 100}
+      tall: {rows: 128, columns: 64, warps_m: 4, stages: 3, vector: 4, speed: 560, ramp: 0.3, tail: 60}
+      medium: {rows: 64, columns: 64, warps_m: 2, warps_n: 2, stages: 3, vector: 4, speed: 460, ramp: 0.4, tail: 40}
+      narrow: {rows: 128, columns: 32, warps_m: 4, stages: 2, vector: 4, speed: 340, ramp: 1.0, tail: 20}
+      sliced: {rows: 32, columns: 32, warps_m: 2, slices: 4, stages: 4, vector: 4, speed: 250, ramp: 0, tail: 250}
+      deep: {rows: 16, columns: 32, warps_m: 1, slices: 8, stages: 4, vector: 4, speed: 170, ramp: 0, tail: 300}
+    offered: [square, tall, medium, narrow, sliced, deep]
+  - {when: {loader: image, ragged_k: true}, offered: [tall, narrow]}
 
 # Facts: layout, type, sums, filter, stride, plain (no dilation or multiplier), dilation,
 # multiplier, width, channels, outputs_per_unit.
@@ -307,6 +337,10 @@ normalization: # facts: length
   - {when: {length: {min: 33}}, team: 8}
   - {when: {length: {min: 129}}, team: 32}
   - {when: {length: {min: 1025}}, team: 128}
+
+# Rows that lanes of an NVIDIA warp hold in registers. Facts: vectors, those of 16 bytes in a row.
+short_normalization:
+  - {team: 0, kept: 0} # lanes that share a row, or 0 for the kernel above; vectors that each keeps
 
 # Facts of the attention sections: type, size (the larger of a head's two), masked. None is a length,
 # so that every length has the same kernel.
@@ -349,7 +383,9 @@ attention_tensor_core: # also: hopper
     keys: 64 # of one stage; halved until the stages fit
     stages: 2
     warpgroups: false
+    most_values: 128 # wider ones are cut into slices, each of which works out the scores again
   - {when: {hopper: true}, warpgroups: true, stages: 3}
+  - {when: {hopper: true, size: {min: 129}}, warps: 8, stages: 2, most_values: 256}
 
 reduction: # facts: along (the last axis is reduced), length, columns
   - vector: 4
@@ -363,6 +399,7 @@ reduction: # facts: along (the last axis is reduced), length, columns
 transpose:
   - vector: 4
     block: 4 # elements along each axis a work-item; a multiple of vector
+    dense: true # write several short rows, such as a picture's pixels, as whole vectors
 
 gather: # facts: inner (elements after the axis), type
   - vector: 4

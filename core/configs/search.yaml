@@ -28,6 +28,15 @@ gemm_tensor_core:
     - [narrowest]
     - [small]
     - [deep]
+    - [warpgroup_128x256]
+    - [warpgroup_192x192]
+    - [warpgroup_128x192]
+    - [sliced_wide]
+    - [sliced]
+    - [deepest]
+
+gemm_tf32:
+  offered: [[square], [tall], [medium], [narrow], [sliced], [deep]]
 
 gemm_lowp:
   shapes: [[[6, 2]], [[5, 2]], [[4, 2]], [[3, 3]], [[6, 4]], [[8, 1]], [[4, 1]], [[2, 1]], [[1, 4]]]

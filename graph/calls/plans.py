@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Literal, TypeVar
 from weakref import WeakSet
 
 from weftcl.core.data_types import Array, DataType, Shape
@@ -36,14 +36,14 @@ MAX_PLANS = 8
 """How many input shapes a model keeps plans for; the least recently used goes first."""
 
 T = TypeVar("T")
+DType = DataType | Literal["tf32"] | None
+"""A model's `dtype`."""
 
 
 class Plans:
     """Those that are kept share one workspace, so only the holder of `running` may run one."""
 
-    def __init__(
-        self, source: Source, pool: TensorPool, dtype: DataType | None, specialize: bool
-    ) -> None:
+    def __init__(self, source: Source, pool: TensorPool, dtype: DType, specialize: bool) -> None:
         self._source: Source | None = source
         self._name, self._inputs = source.name, source.inputs
         self._pool, self._scheduler = pool, pool.scheduler
@@ -80,12 +80,13 @@ class Plans:
         return self.source.graph(shapes or {})
 
     def optimized(self, graph: Graph, specialize: bool) -> Graph:
-        device = replace(self._scheduler.device_info, specialize=specialize)
-        graph = optimize(graph, self._dtype)
+        dtype, tf32 = (DataType.F32, True) if self._dtype == "tf32" else (self._dtype, False)
+        device = replace(self._scheduler.device_info, specialize=specialize, tf32=tf32)
+        graph = optimize(graph, dtype)
         for step in (merge_groups, fuse_squeeze_excite, fuse_blocks):
             graph = step(graph, device)
         fused = fuse_expressions(graph)
-        return sum_in_half(fused, device) if self._dtype is DataType.F16 else fused
+        return sum_in_half(fused, device) if dtype is DataType.F16 else replace(fused, tf32=tf32)
 
     def plan_graph(
         self,

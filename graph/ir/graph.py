@@ -73,6 +73,8 @@ class Graph:
     """What the host has read of some inputs. They decide sizes, but nothing is folded from them."""
     shared: dict[Hashable, tuple[Shape, list[str]]] = field(default_factory=dict, repr=False)
     """What an importer has made once for many nodes; see `NodeContext.once`."""
+    tf32: bool = False
+    """Whether tensor cores may round the factors of its F32 products."""
     _name_uses: Counter[str] = field(default_factory=Counter, repr=False)
 
     def add_input(self, name: str, info: TensorInfo) -> str:

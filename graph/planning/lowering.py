@@ -27,7 +27,7 @@ class Lowered:
         specialize: bool = True,
         caches: Sequence[Cache] = (),
     ) -> None:
-        self._device = replace(scheduler.device_info, specialize=specialize)
+        self._device = replace(scheduler.device_info, specialize=specialize, tf32=graph.tf32)
         self._infos, self._scheduler = graph.infos, scheduler
         self.tensors: dict[str, CLTensor] = {}
         self.chains: list[Chain] = []

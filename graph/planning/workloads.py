@@ -45,6 +45,7 @@ def _alone(graph: Graph, node: Node) -> Graph:
         nodes=[node],
         constants={value: graph.constants[value] for value in values if value in graph.constants},
         infos={value: graph.infos[value] for value in (*values, *node.outputs)},
+        tf32=graph.tf32,
     )
 
 

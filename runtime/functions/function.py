@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from types import NoneType
 from typing import Any, ClassVar, TypeVar, get_args, get_origin
 
@@ -25,6 +26,9 @@ class Function(Preparable):
     A subclass defines `configure`, which adds kernels to `self.chain`. Its parameters of the type
     `CLTensor`, `CLTensor | None` or `Sequence[CLTensor]` are checked before it runs, and restored
     if it raises.
+
+    With `tf32`, tensor cores may multiply its F32 matrices, which rounds each factor to ten bits of
+    fraction. On a device without them, it changes nothing.
     """
 
     outputs: ClassVar[tuple[str, ...]] = ("dst",)
@@ -33,8 +37,12 @@ class Function(Preparable):
     """Whether an output may also be an input."""
     configure: Callable[..., None]
 
+    _tf32 = False
     _chain: Chain | None = None
     _planning_for: tuple[DeviceInfo, CLScheduler | None] | None = None
+
+    def __init__(self, *, tf32: bool = False) -> None:
+        self._tf32 = instance("tf32", tf32, bool)
 
     def __init_subclass__(cls) -> None:
         if "configure" in vars(cls):
@@ -143,7 +151,8 @@ class Function(Preparable):
                     f"{name} and {first} belong to different schedulers: "
                     "create all of a function's tensors with the same scheduler="
                 )
-        return Chain(scheduler.device_info, tensors, scheduler)
+        device = scheduler.device_info
+        return Chain(replace(device, tf32=True) if self._tf32 else device, tensors, scheduler)
 
 
 def written_by(function: Function, tensors: Mapping[str, CLTensor]) -> dict[str, CLTensor]:

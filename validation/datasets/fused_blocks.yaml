@@ -49,6 +49,14 @@ bands:
     channels: [16, 32]
     expanded: [null, 16, 48]
 
+tf32:
+  fixed: {op: separable_block, needs: [tensor_cores]}
+  pairs:
+    <<: *separable
+    target: [nvidia]
+    units: [{device: {tf32: true, compute_units: 1}}, {device: {tf32: true, compute_units: 132}}]
+    dtype: [f32]
+
 head:
   fixed: {op: classifier_head, target: nvidia}
   pairs:

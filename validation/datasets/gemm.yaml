@@ -173,3 +173,28 @@ tensor_cores:
     m: [1..15, 64, 65..300]
     n: [1..31, 64, 72, 256, 65..300]
     k: [1..15, 32, 64, 200, 65..700]
+
+# With few compute units, a work-group takes many tiles, and its copies run on from one to the next.
+many_tiles:
+  fixed: {op: gemm, needs: [tensor_cores], variant: tensor_core, target: nvidia, dtype: f16}
+  pairs:
+    units: [{device: {compute_units: 1}}, {device: {compute_units: 2}}]
+    m: [384, 768, 500..900]
+    n: [128, 384, 512, 500..520]
+    k: [8, 64, 130, 192, 700..900]
+    form: [{}, {c: row, act: gelu}, {c: full}, {c: column, batch_a: [2], batch_b: [2]}]
+    constant_b: [false, true]
+    tensor_padding: [random, aligned, none]
+
+tf32:
+  rounds: 2
+  fixed: {op: gemm, needs: [tensor_cores]}
+  pairs:
+    <<: *options
+    variant: [tensor_core]
+    dtype: [f32]
+    target: [nvidia]
+    units: [{device: {tf32: true, compute_units: 1}}, {device: {tf32: true, compute_units: 132}}]
+    m: [1..15, 64, 65..300]
+    n: [1..31, 64, 72, 256, 65..300]
+    k: [1..15, 32, 64, 200, 65..700]

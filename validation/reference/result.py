@@ -22,6 +22,8 @@ class Algorithm(IntEnum):
     """A running sum of `terms` values, and a few operations after it."""
     TRANSFORM = 3
     """Sums of Winograd or Fourier transforms, whose magnitude is a product of norms."""
+    TF32 = 4
+    """Sums whose factors the caller lets tensor cores round to ten bits of fraction."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Result:
     @classmethod
     def exact(cls, value: Array) -> "Result":
         return cls(value, np.abs(value.astype(np.float64)), Algorithm.EXACT)
+
+    def in_tf32(self) -> "Result":
+        """The same, on a device that rounds the factors of any product in it."""
+        return replace(self, algorithm=Algorithm.TF32) if self.algorithm >= Algorithm.SUM else self
 
     def rearranged(self, move: Callable[[Array], Array]) -> "Result":
         return replace(self, value=move(self.value), magnitude=move(self.magnitude))

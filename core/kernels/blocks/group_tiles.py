@@ -42,7 +42,6 @@ class _Unit:
 
     rows: int
     columns: int
-    depth: int
     items: int
     row_counts: range
 
@@ -56,8 +55,8 @@ class _Unit:
         )
 
 
-_SCALAR = _Unit(1, VECTOR, VECTOR, 1, range(1, 17))
-_TENSOR = _Unit(8, 16, 32, 32, range(2, 9, 2))
+_SCALAR = _Unit(1, VECTOR, 1, range(1, 17))
+_TENSOR = _Unit(8, 16, 32, range(2, 9, 2))
 
 
 @guarded
@@ -76,6 +75,7 @@ def choose_block_tile(
         max_work_item_sizes=device.max_work_item_sizes,
         local_memory_bytes=device.local_memory_bytes,
         capabilities=frozenset([Capability.TENSOR_CORES] * shape.suits_tensor_cores(device)),
+        tf32=device.tf32,
     )
     return _best_tile(traits, shape, json.dumps(config))
 
@@ -101,7 +101,7 @@ def _tiles(device: DeviceInfo, shape: BlockShape, config: dict[str, Any]) -> Ite
     unit, y, x = _TENSOR if tensor_cores else scalar, shape.geometry.y, shape.geometry.x
     sides = [[side for side in config["sides"] if side <= slide.outputs] for slide in (y, x)]
     widths = {round_up(ceil_div(shape.n, 2**cuts), max(8, unit.columns)) for cuts in range(7)}
-    steps = ceil_div(shape.k, unit.depth)
+    steps = ceil_div(shape.k, 64 // shape.data_type.itemsize if tensor_cores else VECTOR)
     for height, width in itertools.product(*sides):
         if not height <= width <= 4 * height + 3:
             continue
@@ -141,12 +141,14 @@ def _patch(shape: BlockShape, height: int, width: int) -> int:
 
 def _local_bytes(shape: BlockShape, tile: BlockTile) -> int:
     """At least what the arrays of fused_block.cl take."""
-    size, spare = (2, 56) if tile.tensor_cores else (4, VECTOR)
+    # The bytes of a value, and the most that pad a row of the left side and of the expansion.
+    size = shape.data_type.itemsize if tile.tensor_cores else 4
+    spare, expanded_spare = (112 // size, 28) if tile.tensor_cores else (VECTOR, VECTOR // 2)
     pixels = tile.height * tile.width
     patch = _patch(shape, tile.height, tile.width) if shape.kind == "inverted_residual" else 0
     left = max(pixels * (shape.k + spare), patch * (shape.geometry.channels + spare))
     partials = tile.slices * pixels * tile.columns if tile.slices > 1 else VECTOR
-    return size * left + max(size * patch * (shape.k + spare // 2), 4 * partials)
+    return size * left + max(size * patch * (shape.k + expanded_spare), 4 * partials)
 
 
 def _work(shape: BlockShape, tile: BlockTile) -> dict[str, int]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from weftcl.core import configs
 from weftcl.core.data_types import DataType
-from weftcl.core.device_info import Capability, DeviceInfo
+from weftcl.core.device_info import TF32, Capability, DeviceInfo
 from weftcl.core.extents import typical
 from weftcl.core.shapes import Slide, SlidingWindow
 from weftcl.core.symbolic import traced
@@ -43,7 +43,7 @@ class BlockShape:
     def suits_tensor_cores(self, device: DeviceInfo) -> bool:
         whole_chunks = self.k % 8 == 0 and self.geometry.channels % 8 == 0
         capable = Capability.TENSOR_CORES in device.capabilities
-        return capable and whole_chunks and self.data_type is DataType.F16
+        return capable and whole_chunks and device.multiplied_as(self.data_type) in ("F16", TF32)
 
     def typical(self) -> "BlockShape":
         """What stands for its class of sizes: a batch of small square images."""
@@ -71,7 +71,7 @@ class BlockShape:
             section,
             typical_facts,
             kind=self.kind,
-            type=self.data_type.name,
+            type=device.multiplied_as(self.data_type),
             tensor_cores=self.suits_tensor_cores(device),
             k=self.k,
             n=self.n,

@@ -1,6 +1,7 @@
 """The kernels that multiply: any loader, by panels, into an epilogue."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from weftcl.core.data_types import DataType
@@ -20,8 +21,8 @@ from weftcl.core.kernels.gemm.tiles import (
     TensorTile,
     Tile,
 )
-from weftcl.core.launch import Argument, Define
-from weftcl.core.symbolic import gcd
+from weftcl.core.launch import Argument, Define, Launch
+from weftcl.core.symbolic import gcd, traced
 from weftcl.core.tensor_info import PaddingSize, TensorInfo
 from weftcl.core.window import Window, power_of_two
 
@@ -29,6 +30,7 @@ from weftcl.core.window import Window, power_of_two
 _PARTIAL_VALUES = 2**16
 # No tile's depth divides it.
 _ANY_K = 2**30 + 1
+_least: Callable[[int, int], int] = traced(min)
 
 
 @dataclass(frozen=True)
@@ -230,7 +232,8 @@ class TensorCoreGEMMKernel(GEMMKernel):
 
     def _set_tile(self, tile: TensorTile) -> None:
         self.tile, self.window = tile, self._window(tile.rows, tile.columns)
-        self.tile_label = f"{tile.rows}x{tile.columns}x{tile.depth}"
+        slices = f"/{tile.slices}" if tile.slices > 1 else ""
+        self.tile_label = f"{tile.rows}x{tile.columns}x{tile.depth}{slices}"
 
     def give_way(self) -> bool:
         try:
@@ -241,7 +244,18 @@ class TensorCoreGEMMKernel(GEMMKernel):
 
     @property
     def team(self) -> int:
-        return self.tile.group_size
+        return self.tile.slices * self.tile.slice_size
+
+    @property
+    def _groups(self) -> int:
+        """How many share out the tiles, or 0 if each tile has its own."""
+        return self.tile.resident * self.device.compute_units
+
+    def launch(self, window: Window | None = None) -> Launch:
+        launch = super().launch(window)
+        if not self._groups:
+            return launch
+        return replace(launch, global_size=_least(launch.global_size, self._groups * self.team))
 
     def defines(self) -> dict[str, Define]:
         return self._staging_defines() | {
@@ -252,5 +266,7 @@ class TensorCoreGEMMKernel(GEMMKernel):
             "WARPS_N": self.tile.warps_n,
             "STAGES": self.tile.stages,
             "WARPGROUPS": self.tile.warpgroups,
-            "GROUP_SIZE": self.tile.group_size,
+            "GROUPS": self._groups,
+            "SLICES": self.tile.slices,
+            "GROUP_SIZE": self.tile.slice_size,
         }

@@ -5,7 +5,7 @@ from typing import Any
 
 from weftcl.core import configs
 from weftcl.core.data_types import DataType
-from weftcl.core.device_info import Capability, DeviceInfo
+from weftcl.core.device_info import TF32, Capability, DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.extents import Channels, Extent, Kind, typical
 from weftcl.core.layer_info import GEMMVariant
@@ -53,16 +53,17 @@ class Product:
         return device.specialize or self.constant_b or max(self.n, self.k) >= _LONG
 
     def config(self, device: DeviceInfo, section: str, **others: configs.Fact) -> dict[str, Any]:
-        return configs.choose(device, section, self.typical().facts(), **self.facts(), **others)
+        typical_facts = self.typical().facts(device)
+        return configs.choose(device, section, typical_facts, **self.facts(device), **others)
 
-    def facts(self) -> dict[str, configs.Fact]:
+    def facts(self, device: DeviceInfo) -> dict[str, configs.Fact]:
         return {
             "m": self.m,
             "n": self.n,
             "k": self.k,
             "batches": self.batches,
             "ragged_k": self.k % 8 != 0,
-            "type": self.data_type.name,
+            "type": device.multiplied_as(self.data_type),
             "sums": self.acc_type.name,
             "loader": self.loader,
             "constant_b": self.constant_b,
@@ -198,34 +199,49 @@ class TensorTile:
     warps_m: int
     stages: int
     warps_n: int = 1
+    slices: int = 1
+    resident: int = 0
     warpgroups: bool = False
+    vector: int = 8
+    """The values in 16 bytes: 8 in F16, and 4 in TF32."""
     variant = GEMMVariant.TENSOR_CORE
-    depth = 64
-    vector = 8
     pack_rhs = False
 
     @property
-    def group_size(self) -> int:
+    def depth(self) -> int:
+        return 8 * self.vector
+
+    @property
+    def slice_size(self) -> int:
         return 32 * self.warps_m * self.warps_n
 
     def panel_width(self, n: int) -> int:
-        return round_up(n, self.vector)
+        return round_up(n, 8)
 
     @property
     def local_bytes(self) -> int:
         """At least what the array of gemm_tensor_core.cl takes, whatever K is."""
-        ring = self.stages * (self.rows + round_up(self.columns, 64)) * self.depth * 2
-        pieces = self.warps_m * self.warps_n * 16 * (min(self.columns // self.warps_n, 64) + 8) * 4
-        return max(ring, pieces)
+        tiles = (self.rows + round_up(self.columns, self.depth)) * 128
+        stride = min(self.columns // self.warps_n, self.depth) + 64 // self.vector
+        pieces = round_up(self.warps_m * self.warps_n * 16 * stride * 4, 1024)
+        return self.slices * max(
+            self.stages * tiles, pieces * (self.stages if self.resident else 1)
+        )
 
     def fitted(self, local_limit: int) -> "TensorTile":
-        """This tile, with fewer stages and then fewer rows or columns, until it fits."""
+        """This tile, with fewer slices, stages, and then columns or rows, until it fits."""
         tile = self
         while tile.local_bytes > local_limit:
-            if tile.stages > 2:
+            if tile.resident:
+                tile = replace(tile, resident=0)
+            elif tile.slices > 1:
+                tile = replace(tile, slices=tile.slices // 2)
+            elif tile.stages > 2:
                 tile = replace(tile, stages=tile.stages - 1)
             elif tile.columns > 64:
-                tile = replace(tile, columns=tile.columns // 2)
+                tile = replace(tile, columns=round_up(tile.columns // 2, 64))
+            elif tile.warpgroups and tile.warps_m > 4:
+                tile = replace(tile, rows=tile.rows // tile.warps_m * 4, warps_m=4)
             elif tile.warps_m > 1 and not tile.warpgroups:  # The other warps keep their rows.
                 warps = tile.warps_m - 1
                 tile = replace(tile, rows=tile.rows // tile.warps_m * warps, warps_m=warps)
@@ -244,7 +260,10 @@ _LEAST_TENSOR_BYTES = 2**15  # The local memory that the smallest tile of warpgr
 
 
 def choose_tile(device: DeviceInfo, product: Product, variant: GEMMVariant | None) -> Tile:
-    suits_tensor_cores = (product.data_type, product.acc_type) == (DataType.F16, DataType.F32)
+    tf32 = device.multiplied_as(product.data_type) == TF32
+    suits_tensor_cores = product.acc_type is DataType.F32 and (
+        tf32 or product.data_type is DataType.F16
+    )
     if variant is None:
         variant = GEMMVariant[product.config(device, "gemm")["variant"]]
         if variant is GEMMVariant.TENSOR_CORE and not (
@@ -256,12 +275,12 @@ def choose_tile(device: DeviceInfo, product: Product, variant: GEMMVariant | Non
     if variant is GEMMVariant.TENSOR_CORE:
         if not suits_tensor_cores:
             raise ConfigurationError(
-                "variant TENSOR_CORE takes F16 tensors with F32 accumulators only"
+                "variant TENSOR_CORE takes F16 tensors with F32 accumulators, or F32 with tf32=True"
             )
         if Capability.TENSOR_CORES not in device.capabilities:
             raise ConfigurationError(f"{device.name} has no tensor cores: use the variant TILED")
-        hopper = Capability.WARPGROUPS in device.capabilities
-        config = product.config(device, "gemm_tensor_core", hopper=hopper)
+        hopper = not tf32 and Capability.WARPGROUPS in device.capabilities
+        config = product.config(device, "gemm_tf32" if tf32 else "gemm_tensor_core", hopper=hopper)
         tensor_tile = TensorTile(**_quickest(device, product, config))
         if tensor_tile.warpgroups and not hopper:
             raise ConfigurationError(f"{device.name} cannot multiply by warpgroups")
@@ -296,7 +315,8 @@ def _quickest(device: DeviceInfo, product: Product, config: dict[str, Any]) -> d
     def cycles(tile: dict[str, Any]) -> float:
         groups = ceil_div(product.m, tile["rows"]) * ceil_div(product.n, tile["columns"])
         queued = ceil_div(product.batches * groups, device.compute_units)
-        return float((queued + tile["ramp"]) * tile["rows"] * tile["columns"] / tile["speed"])
+        work = tile["rows"] * tile["columns"] * (product.k + tile.get("tail", 0))
+        return float((queued + tile["ramp"]) * work / tile["speed"])
 
     tile = min((config["tiles"][name] for name in config["offered"]), key=cycles)
-    return {name: value for name, value in tile.items() if name not in ("speed", "ramp")}
+    return {name: value for name, value in tile.items() if name not in ("speed", "ramp", "tail")}

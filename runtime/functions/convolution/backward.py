@@ -6,6 +6,7 @@ from weftcl.core.addressing import StridedView
 from weftcl.core.arguments import Size, real_number, whole_number
 from weftcl.core.configs import Fact
 from weftcl.core.data_types import DataLayout, DataType
+from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.kernels.elementwise.expression import Operand
 from weftcl.core.kernels.gemm.epilogue import Epilogue
@@ -65,7 +66,7 @@ class CLConvolutionBackwardData(ConvolutionFunction):
                 chain, slopes, layer.geometry, filters, epilogue, acc_type, method
             )
 
-        self._add_best(add, layer.facts("data"), method, workspace_limit)
+        self._add_best(add, layer.facts(self.chain.device, "data"), method, workspace_limit)
 
 
 class CLConvolutionBackwardWeights(ConvolutionFunction):
@@ -111,7 +112,7 @@ class CLConvolutionBackwardWeights(ConvolutionFunction):
             if grad_biases is not None:
                 gradients.add_biases(grad_biases.info)
 
-        self._add_best(add, layer.facts("weights"), method, workspace_limit)
+        self._add_best(add, layer.facts(device, "weights"), method, workspace_limit)
 
 
 @dataclass(frozen=True)
@@ -161,8 +162,10 @@ class _Layer:
         by_group = weights.split(0, self.groups)
         return by_group if nhwc else inputs_last(by_group)
 
-    def facts(self, direction: str) -> dict[str, Fact]:
-        return convolution_facts(direction, self.src, self.geometry, self.outputs, self.groups)
+    def facts(self, device: DeviceInfo, direction: str) -> dict[str, Fact]:
+        return convolution_facts(
+            device, direction, self.src, self.geometry, self.outputs, self.groups
+        )
 
 
 def _shaped(name: str, gradient: CLTensor) -> TensorInfo:

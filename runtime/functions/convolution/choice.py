@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from weftcl.core import configs
 from weftcl.core.arguments import member, whole_number
+from weftcl.core.device_info import DeviceInfo
 from weftcl.core.errors import ConfigurationError
 from weftcl.core.extents import typical
 from weftcl.core.layer_info import ConvolutionMethod
@@ -103,13 +104,18 @@ def require(method: ConvolutionMethod, holds: bool, needed: str) -> None:
 
 
 def convolution_facts(
-    direction: str, dst: TensorInfo, geometry: SlidingWindow, outputs: int, groups: int
+    device: DeviceInfo,
+    direction: str,
+    dst: TensorInfo,
+    geometry: SlidingWindow,
+    outputs: int,
+    groups: int,
 ) -> dict[str, configs.Fact]:
     """What the rules of the `convolution` section may ask about."""
     *pixels, _ = geometry.output_nhwc(outputs)
     return {
         "direction": direction,
-        "type": dst.data_type.name,
+        "type": device.multiplied_as(dst.data_type),
         "layout": dst.data_layout.name,
         "taps": geometry.taps,
         "stride": max(slide.stride for slide in geometry.slides),

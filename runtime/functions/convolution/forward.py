@@ -71,7 +71,8 @@ class CLConvolutionLayer(ConvolutionFunction):
         def add(chain: Chain, method: ConvolutionMethod) -> None:
             add_convolution(chain, src.info, geometry, rhs, epilogue, acc_type, method)
 
-        facts = convolution_facts("forward", dst.info, geometry, weights.info.shape[0], num_groups)
+        device, outputs = self.chain.device, weights.info.shape[0]
+        facts = convolution_facts(device, "forward", dst.info, geometry, outputs, num_groups)
         self._add_best(add, facts, method, workspace_limit)
 
 
