@@ -30,6 +30,8 @@ class Instance:
     phase_arguments: tuple[int, ...] = ()
     """If it is compiled as a phase of the persistent kernel: the ints in each argument, or 0 for
     a buffer."""
+    ptx_phases: str = ""
+    """If it is a GPU's persistent kernel, and so `alone`: the code that is pasted into it."""
 
     @property
     def is_phase(self) -> bool:

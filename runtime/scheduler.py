@@ -24,9 +24,12 @@ from weftcl.runtime.devices.discovery import DeviceChoice, find_devices
 from weftcl.runtime.devices.driver import driver
 from weftcl.runtime.devices.tuning_file import device_key, load_tuning
 from weftcl.runtime.executors.direct import DirectCalls, prefers_direct_calls
+from weftcl.runtime.executors.eventless import enqueue_with_events, enqueue_without_events
 from weftcl.runtime.executors.executor import BoundLaunch, Executor, TensorOf
 from weftcl.runtime.executors.persistent import PersistentExecutor, prefers_persistent_kernel
+from weftcl.runtime.executors.persistent_gpu import PersistentGPUExecutor, persistent_gpu_config
 from weftcl.runtime.executors.queue import QueueExecutor
+from weftcl.runtime.programs import nvidia
 from weftcl.runtime.programs.compiler import Form, Programs
 from weftcl.runtime.programs.probes import connect, passes
 
@@ -68,6 +71,8 @@ class CLScheduler:
         info = describe_device(self.device, chosen_target, partial(passes, self._connection))
         self.device_info = replace(info, tuning=load_tuning(device_key(self.device, info.target)))
         self._programs = Programs(self._connection)
+        spares_events = nvidia.is_its_device(self.device)
+        self._enqueue = enqueue_without_events if spares_events else enqueue_with_events
 
     def __repr__(self) -> str:
         info = self.device_info
@@ -180,6 +185,20 @@ class CLScheduler:
         """Set the arguments. Neighbouring phases become one bound launch, as far as they fit."""
         return [x for executor, run in self._runs(launches) for x in executor.bind(run, tensor_of)]
 
+    def bind_plan(
+        self,
+        launches: Sequence[Launch],
+        work: tuple[int, int],
+        tensor_of: TensorOf,
+        specialize: bool,
+    ) -> list[BoundLaunch]:
+        """As `bind`, for sizes that will not change. On a GPU, this may compile again."""
+        device = replace(self.device_info, specialize=specialize)
+        if not (config := persistent_gpu_config(device, len(launches), *work)):
+            return self.bind(launches, tensor_of)
+        executor = PersistentGPUExecutor(self._connection, self._programs, device, config)
+        return executor.bind(launches, tensor_of)
+
     def bind_directly(
         self, launches: Sequence[Launch], work: tuple[int, int], tensor_of: TensorOf
     ) -> DirectCalls | None:
@@ -190,13 +209,15 @@ class CLScheduler:
         with self.reporting("map its memory"):
             return DirectCalls(self.queue, self._programs, launches, tensor_of)
 
-    def enqueue(self, launches: Iterable[BoundLaunch]) -> cl.Event | None:
-        """Returns the event of the last launch."""
-        queue, enqueue, event = self.queue, cl.enqueue_nd_range_kernel, None
-        with self.reporting("run a kernel"):
-            for launch in launches:
-                event = enqueue(queue, launch.kernel, launch.global_size, launch.local_size)
-        return event
+    def enqueue(self, launches: Sequence[BoundLaunch], *, event: bool = True) -> cl.Event | None:
+        """Returns the event of the last launch, if there is one and `event` asks for it."""
+        queue = self._connection.queue
+        try:
+            self._enqueue(queue, launches[:-1] if event else launches)
+            return enqueue_with_events(queue, launches[-1:]) if event else None
+        except cl.Error:  # Entering `reporting` beforehand would add a fifth to one launch.
+            with self.reporting("run a kernel"):
+                raise
 
     def new_buffer(self, size: int) -> cl.Buffer:
         return self._connection.new_buffer(size, self.device_info)

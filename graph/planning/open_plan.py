@@ -61,7 +61,7 @@ class OpenPlan:
             lent = {place: tensors[name].memory for name, place in fixed.inputs.items()}
             results = {name: self._output(name, info, lent) for name, info in outputs.items()}
             self._set_buffers(lent.items())
-            self._scheduler.enqueue(self._bound)
+            self._scheduler.enqueue(self._bound, event=False)
         return results
 
     def _bind(self, schedule: Schedule) -> None:

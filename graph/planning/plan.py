@@ -65,8 +65,8 @@ class Plan(BoundPlan):
         read = {memory.owner or memory for memory in lowered.memories_read() - lifetimes.keys()}
         self.weight_bytes = sum(memory.buffer.size for memory in read if memory.buffer)
         """What its weights and tables take on the device, as packed."""
-        bound = scheduler.bind(self.kernels.values() if runs else (), lowered.tensor_of)
         own, work = list(self.kernels.values()), work_of(self.kernels)
+        bound = scheduler.bind_plan(own if runs else (), work, lowered.tensor_of, specialize)
         direct = partial(scheduler.bind_directly, own, work, lowered.tensor_of)
         ends = lowered.inputs, lowered.outputs
         super().__init__(graph.name, scheduler, *ends, bound, direct, lifetimes, sum(sizes))

@@ -1,8 +1,9 @@
 """The interface of executors, and the bound launches that they make."""
 
+import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -41,6 +42,15 @@ class BoundLaunch(ABC):
     """The memory of each argument that is a tensor, by the argument's index."""
     launches: Sequence[Launch]
     """Those that it was made from."""
+    _converted: tuple[object, tuple[object, ...]] = field(default=(None, ()), init=False)
+
+    def c_arguments(self) -> tuple[object, ...]:
+        """Those of clEnqueueNDRangeKernel after the queue, with no event."""
+        if self._converted[0] is not self.global_size:
+            sizes = ((ctypes.c_size_t * 1)(*size) for size in (self.global_size, self.local_size))
+            kernel = ctypes.c_void_p(self.kernel.int_ptr)
+            self._converted = self.global_size, (kernel, 1, None, *sizes, 0, None, None)
+        return self._converted[1]
 
     @abstractmethod
     def resize(self, changes: Mapping[int, Sizes]) -> bool:
@@ -74,6 +84,11 @@ class Executor(ABC):
                 else:
                     kernel.set_arg(index, value)
         return kernel
+
+    def _upload(self, table: Array) -> cl.Buffer:
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        with reporting(self.connection.device, "copy a table"):
+            return cl.Buffer(self.connection.queue.context, flags, hostbuf=table)
 
 
 def set_ints(kernel: cl.Kernel, index: int, ints: Array) -> None:

@@ -15,19 +15,18 @@ from weftcl.core.data_types import Array
 from weftcl.core.device_info import Capability, DeviceInfo
 from weftcl.core.launch import Instance, Launch, Sizes
 from weftcl.core.tensor_info import TensorInfo
-from weftcl.runtime.devices.connection import reporting
 from weftcl.runtime.executors.executor import BoundLaunch, Executor, TensorOf
 
 # With the phases and the counters, these fill the 1,024 bytes of arguments that any device takes.
-_BUFFERS = 126
+BUFFERS = 126
 _MOST_GROUPS = 2**31
 _COUNTER_INTS = 32
 _PHASE_INTS = 5
-_DEFINES = {
-    "BUFFER_PARAMS": ", ".join(f"global void *buffer{slot}" for slot in range(_BUFFERS)),
-    "BUFFER_ARGS": ", ".join(f"buffer{slot}" for slot in range(_BUFFERS)),
+BUFFER_DEFINES = {
+    "BUFFER_PARAMS": ", ".join(f"global void *buffer{slot}" for slot in range(BUFFERS)),
+    "BUFFER_ARGS": ", ".join(f"buffer{slot}" for slot in range(BUFFERS)),
 }
-_KERNEL = Instance.of(read_source(f"{PERSISTENT_ENTRY}.cl"), PERSISTENT_ENTRY, _DEFINES)
+_KERNEL = Instance.of(read_source(f"{PERSISTENT_ENTRY}.cl"), PERSISTENT_ENTRY, BUFFER_DEFINES)
 
 
 def prefers_persistent_kernel(device: DeviceInfo, in_plan: bool, flops: int) -> bool:
@@ -100,18 +99,17 @@ class PersistentExecutor(Executor):
             phases += [1 + len(fields), *fields]
         workers = self.device.compute_units
         table = np.array([*phases, 0], np.int32)
-        tables = self._table(table), self._table(np.zeros(_COUNTER_INTS * (2 + workers), np.int32))
+        tables = (
+            self._upload(table),
+            self._upload(np.zeros(_COUNTER_INTS * (2 + workers), np.int32)),
+        )
         values: list[cl.Buffer | Array | None] = [*tables, *buffers.values()]
-        values += [None] * (_BUFFERS - len(buffers))
+        values += [None] * (BUFFERS - len(buffers))
         memories = dict(enumerate(buffers, len(tables)))
         kernel = self._kernel(_KERNEL, values)
-        return _Persistent(kernel, (workers,), (1,), values, memories, launches, table, self._table)
-
-    def _table(self, values: Array) -> cl.Buffer:
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        with reporting(self.connection.device, "copy a table"):
-            context = self.connection.queue.context
-            return cl.Buffer(context, flags, hostbuf=values)
+        return _Persistent(
+            kernel, (workers,), (1,), values, memories, launches, table, self._upload
+        )
 
 
 def _parts(launches: Sequence[Launch], tensor_of: TensorOf) -> Iterator[list[Launch]]:
@@ -119,7 +117,7 @@ def _parts(launches: Sequence[Launch], tensor_of: TensorOf) -> Iterator[list[Lau
     part, memories, groups = list[Launch](), set[Hashable](), 0
     for launch in launches:
         groups += launch.global_size
-        if part and (len(memories) + len(launch.arguments) > _BUFFERS or groups > _MOST_GROUPS):
+        if part and (len(memories) + len(launch.arguments) > BUFFERS or groups > _MOST_GROUPS):
             yield part
             part, memories, groups = [], set(), launch.global_size
         part.append(launch)

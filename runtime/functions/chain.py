@@ -100,7 +100,7 @@ class Chain:
             # Its owner writes imported memory without telling.
             if versions == self.packing[kernel] and not any(m.is_imported for m in memories):
                 return
-        self.scheduler.enqueue(self.bound.get(kernel, ()))
+        self.scheduler.enqueue(self.bound.get(kernel, ()), event=False)
         if packs:
             self.packing[kernel] = versions
         for output in kernel.tensors_written:

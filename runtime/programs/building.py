@@ -20,12 +20,12 @@ def build_options() -> str:
     return f"{BUILD_OPTIONS} {os.environ.get('PYOPENCL_BUILD_OPTIONS', '')}".strip()
 
 
-def from_source(context: cl.Context, text: str, options: str) -> cl.Program:
+def from_source(context: cl.Context, text: str, options: str, phases: str = "") -> cl.Program:
     device = context.devices[0]
     if device.platform.name == POCL:
         pocl.mend_cache()
     program = _built(context, text, options)
-    if binary := nvidia.with_hopper_instructions(program, text):
+    if binary := nvidia.with_hopper_instructions(program, text, phases):
         return from_binary(context, binary)
     return program
 

@@ -100,11 +100,23 @@ class Programs:
         assert isinstance(address, int)
         return address, int(entry)
 
+    def ptx_of(self, instance: Instance) -> tuple[str, str]:
+        """On NVIDIA's driver, the text of its program and its entry there."""
+        program, entry = self._place_of(instance)
+        assert isinstance(program, cl.Program)
+        with reporting(self._device, "give the compiled kernels"):
+            return program.binaries[0].decode(), entry
+
     def work_group_limit(self, instance: Instance) -> int:
         """That of the built kernel, which may lie below the device's."""
         query = self.new_kernel(instance).get_work_group_info
         with reporting(self._device, f"set up {instance.entry}"):
-            return query(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
+            limit: int = query(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
+            if not nvidia.is_its_device(self._device):
+                return limit
+            # It says 256 of every kernel, but fits the registers to any size that one requires.
+            required = query(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, self._device)
+            return max(limit, required[0])
 
     def release(self) -> None:
         self._places, self._loaded = {}, {}
@@ -134,7 +146,7 @@ class Programs:
 
     def _key_of(self, instance: Instance) -> str:
         parts = self.form_of(instance).name, building.build_options(), assemble([instance])[0]
-        return digest("\n".join(parts).encode())
+        return digest(("\n".join(parts) + instance.ptx_phases).encode())
 
     def _cached(self, instance: Instance) -> tuple[Loaded, str] | None:
         loaded, context = self._loaded, self._connection.queue.context
@@ -156,7 +168,7 @@ class Programs:
             contents = workers.compile(job, context)
             loaded = _load(context, form, contents)
         else:
-            loaded = building.from_source(context, text, options)
+            loaded = building.from_source(context, text, options, group[0].ptx_phases)
             with reporting(self._device, "give the compiled kernels"):
                 contents = text.encode() if form is Form.SOURCE else loaded.binaries[0]
         self._cache.store(contents, dict(zip(map(self._key_of, group), entries, strict=True)))

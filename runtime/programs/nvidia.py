@@ -4,22 +4,31 @@ import re
 
 import pyopencl as cl
 
+from weftcl.core.errors import DeviceError
+
 THREADS = 4
 """The programs to compile at once. Much of the driver's work is serial, so the gain is small."""
 _HOPPER_MARK = "//sm_90a "
+_PHASES_MARK = b"// The phases."
 
 
 def is_its_device(device: cl.Device) -> bool:
     return "cl_nv_compiler_options" in device.extensions
 
 
-def with_hopper_instructions(program: cl.Program, text: str) -> bytes | None:
-    """NVIDIA's binary, which is PTX text, with the instructions that ptx.h hid, if it has any."""
+def with_hopper_instructions(program: cl.Program, text: str, phases: str) -> bytes | None:
+    """NVIDIA's binary, which is PTX text, with the instructions that ptx.h hid, if it has any.
+
+    The persistent kernel also gets its `phases`.
+    """
     if _HOPPER_MARK not in text or not is_its_device(program.devices[0]):
         return None
     ptx, mark = program.binaries[0], _HOPPER_MARK.encode()
-    if mark not in ptx:
+    if mark not in ptx and not phases:
         return None
+    if phases and _PHASES_MARK not in ptx:
+        raise DeviceError("the compiler left no place for the persistent kernel's phases")
+    ptx = ptx.replace(_PHASES_MARK, phases.encode())
     return re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx).replace(mark, b"")
 
 

@@ -31,8 +31,8 @@ PROTOCOLS = {"__array__", "__bool__", "__call__", "__enter__", "__exit__", "__in
 INTERNAL = {
     "ActivationLayerInfo": "parameters",
     "Branch": "graph tail",
-    "CLScheduler": "bind bind_directly build check_open compiles_at_launch described_as enqueue "
-    "new_buffer release_on_close reporting shared",
+    "CLScheduler": "bind bind_directly bind_plan build check_open compiles_at_launch described_as "
+    "enqueue new_buffer release_on_close reporting shared",
     "CLTensor": "memory view",
     "Classifier": "batch inputs_for model predict prepare",
     "CustomOperator": "__init__",
@@ -40,7 +40,7 @@ INTERNAL = {
     "DataType": "cl_name is_float is_quantized itemsize label of",
     "Detection": "__init__",
     "DeviceInfo": "capabilities max_work_group_size max_work_item_sizes shares_host_memory "
-    "specialize tuning vector_registers",
+    "multiplied_as specialize tf32 tuning vector_registers",
     "ElementwiseOperation": "arity compares",
     "Function": "allocate_on bind chain in_place named_outputs outputs planned_for",
     "GPUTarget": "from_name",
