@@ -2,13 +2,13 @@
 
 import importlib
 import importlib.metadata
-import statistics
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from benchmarks import figures
+from benchmarks.contest import Outcome
 from weftcl.runtime import CLScheduler
 from weftcl.runtime.tuning.profiler import Roofline
 
@@ -18,7 +18,7 @@ _PEERS = {"cpu": ("onnxruntime", "openvino", "numpy"), "gpu": ("torch", "nvidia-
 
 @click.command()
 @click.argument(
-    "suite", type=click.Choice([*_CHARTED, "attention", "transformers_cpu", "transformers_gpu"])
+    "suite", type=click.Choice([*_CHARTED, "attention", "transformers_cpu", "exported_gpu"])
 )
 @click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--only", default="", help="Only the contests whose name holds this text.")
@@ -42,15 +42,17 @@ def main(suite: str, files: tuple[Path], only: str, rounds: int, docs: Path | No
     if not outcomes:
         raise click.UsageError("there is nothing to time")
 
-    scheduler = CLScheduler(module.DEVICE)
-    text = f"{_setting(scheduler, _PEERS[module.DEVICE])}\n\n{figures.table(outcomes)}"
-    if suite == "imported":
-        text += f"\n\nGeometric mean: {statistics.geometric_mean(o.ratio for o in outcomes):.2f}."
+    report(suite, outcomes, module.DEVICE, docs)
+
+
+def report(suite: str, outcomes: list[Outcome], device: str, docs: Path | None) -> None:
+    scheduler = CLScheduler(device)
+    text = f"{_setting(scheduler, _PEERS[device])}\n\n{figures.tables(outcomes)}"
     click.echo(text)
     if docs and suite in _CHARTED:
         figures.draw(outcomes, scheduler.device_info.name, docs / f"{suite}.svg")
     if docs:
-        page = "performance.md" if suite in _CHARTED else "attention.md"
+        page = "attention.md" if suite in ("attention", "transformers_cpu") else "performance.md"
         figures.replace_section(docs / page, suite, text)
 
 

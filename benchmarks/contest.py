@@ -9,7 +9,7 @@ from benchmarks.timing import check_agreement, race
 from weftcl.runtime import CLScheduler, Function
 
 OURS = "weftcl"
-TOLERANCES = {"f32": 1e-4, "f16": 2e-2}
+TOLERANCES = {"f32": 1e-4, "f16": 2e-2, "tf32": 2e-2}
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Contender:
 class Outcome:
     name: str
     seconds: Mapping[str, float]
+    group: str = ""
 
     @property
     def peer(self) -> str:
@@ -60,6 +61,8 @@ class Contest:
     contenders: Callable[[], Mapping[str, Contender]]
     """Builds them, which may take a while."""
     dtype: str = "f32"
+    group: str = ""
+    """The name of those whose ratios make one geometric mean, if any."""
 
     def checked_runs(self) -> dict[str, Callable[[], object]]:
         """The contenders' runs, once their results are known to agree."""
@@ -71,7 +74,7 @@ class Contest:
         return {name: contender.run for name, contender in contenders.items()}
 
     def hold(self, **pace: float) -> Outcome:
-        return Outcome(self.name, race(self.checked_runs(), **pace))
+        return Outcome(self.name, race(self.checked_runs(), **pace), self.group)
 
 
 def random_array(shape: tuple[int, ...], dtype: str = "f32") -> np.ndarray:

@@ -104,4 +104,4 @@ CONTESTS = [*NETWORKS, *GEMMS, *DEPTHWISE]
 
 def file_contests(paths: list[Path]) -> list[Contest]:
     """For ONNX files with one image input, of a fixed size."""
-    return [Contest(path.stem, partial(_file, path)) for path in paths]
+    return [Contest(path.stem, partial(_file, path), group="Batch 1") for path in paths]

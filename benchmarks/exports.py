@@ -7,6 +7,8 @@ import timm
 import torch
 import torchvision
 
+from benchmarks.architectures import calibrate
+
 _TIMM = {
     "convnext_tiny": 224,
     "densenet121": 224,
@@ -19,12 +21,7 @@ _TORCHVISION = {"lraspp_mobilenet_v3_large": 320, "shufflenet_v2_x1_0": 224, "sq
 
 
 def _export(network: torch.nn.Module, size: int, path: Path) -> None:
-    """One pass in training mode gives batch normalisation statistics that keep the signal alive."""
-    for module in network.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = 1.0
-    with torch.no_grad():
-        network.train()(torch.rand(4, 3, size, size) * 2 - 1)
+    calibrate(network, size)
     image = torch.zeros(1, 3, size, size)
     torch.onnx.export(network.eval(), (image,), path, opset_version=17, dynamo=False)
 

@@ -1,12 +1,25 @@
 """Outcomes as the table and the chart that the docs show."""
 
+import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.contest import OURS, Outcome
 
 
-def table(outcomes: Sequence[Outcome]) -> str:
+def tables(outcomes: Sequence[Outcome]) -> str:
+    """One for each group, with its geometric mean if it has a name."""
+    parts = []
+    for group in dict.fromkeys(outcome.group for outcome in outcomes):
+        own = [outcome for outcome in outcomes if outcome.group == group]
+        if group:
+            mean = statistics.geometric_mean(outcome.ratio for outcome in own)
+            parts.append(f"{group}: the ratios have a geometric mean of {mean:.2f}.")
+        parts.append(_table(own))
+    return "\n\n".join(parts)
+
+
+def _table(outcomes: Sequence[Outcome]) -> str:
     rows = [
         f"| {o.name} | {o.seconds[OURS] * 1e3:.4g} | {o.peer} | {o.seconds[o.peer] * 1e3:.4g} "
         f"| {o.ratio:.2f} |"

@@ -11,7 +11,7 @@ from benchmarks.peers import clblast, folded_graph, pytorch
 from weftcl.runtime import CLGEMM, CLScheduler, CLTensor
 
 DEVICE = "gpu"
-_TORCH_TYPES = {"f32": torch.float32, "f16": torch.float16}
+_TORCH_TYPES = {"f32": torch.float32, "f16": torch.float16, "tf32": torch.float32}
 
 
 def of_torch(call: Callable[[], torch.Tensor]) -> Contender:
@@ -24,7 +24,7 @@ def of_torch(call: Callable[[], torch.Tensor]) -> Contender:
 
 def _network(name: str, batch: int, dtype: str) -> dict[str, Contender]:
     """In F16 the peer's image is F16 already, while ours is F32 and converted in the run."""
-    pytorch.use_fastest_exact_settings()
+    pytorch.use_fastest_settings(tf32=dtype == "tf32")
     model, x = weftcl.load(name, device=DEVICE, dtype=dtype), random_array((batch, 224, 224, 3))
     plan = model.plan({"image": x.shape})
     plan.inputs["image"].write(x)
@@ -42,7 +42,7 @@ def _our_gemm(m: int, n: int, k: int, dtype: str) -> tuple[Contender, list[CLTen
 
 
 def _against_cublas(size: int, dtype: str) -> dict[str, Contender]:
-    pytorch.use_fastest_exact_settings()
+    pytorch.use_fastest_settings()
     ours, tensors = _our_gemm(size, size, size, dtype)
     a, b = (torch.from_numpy(tensor.numpy()).cuda() for tensor in tensors)
     product = torch.empty_like(a)
@@ -73,7 +73,7 @@ NETWORKS = [
 GEMMS = [
     *(
         Contest(f"GEMM 4096, {t.upper()}", partial(_against_cublas, 4096, t), t)
-        for t in _TORCH_TYPES
+        for t in ("f32", "f16")
     ),
     *(Contest("GEMM {}x{}x{}, F32".format(*s), partial(_against_clblast, *s)) for s in _SHAPES),
 ]

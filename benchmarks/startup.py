@@ -112,7 +112,7 @@ def unseen(device: str) -> None:
 
 def seeded(device: str) -> None:
     """The same for networks with seeded weights, which need no download."""
-    from benchmarks.transformer_networks import ARCHITECTURES, exported
+    from benchmarks.architectures import ARCHITECTURES, exported
 
     bert = ARCHITECTURES["MiniLM-L6"]
     proto = exported(bert.build(), bert.example(1, 16), open_length=True)

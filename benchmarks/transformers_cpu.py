@@ -3,9 +3,9 @@
 from functools import partial
 
 import weftcl
+from benchmarks.architectures import ARCHITECTURES, exported, label
 from benchmarks.contest import OURS, Contender, Contest
 from benchmarks.cpu import peers_on
-from benchmarks.transformer_networks import ARCHITECTURES, exported, label
 
 DEVICE = "cpu"
 

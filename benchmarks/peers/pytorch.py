@@ -14,10 +14,10 @@ from weftcl.graph.ir.operators.products import Convolution, DepthwiseConvolution
 Run = Callable[[], torch.Tensor]
 
 
-def use_fastest_exact_settings() -> None:
+def use_fastest_settings(tf32: bool = False) -> None:
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = tf32
+    torch.backends.cuda.matmul.allow_tf32 = tf32
     torch._inductor.config.freezing = True
     torch.set_grad_enabled(False)
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.layers import Layer
-from benchmarks.peers.pytorch import use_fastest_exact_settings
+from benchmarks.peers.pytorch import use_fastest_settings
 
 _LAYOUTS = {"NHWC": torch.channels_last, "NCHW": torch.contiguous_format}
 _scratch_pool = cache(torch.cuda.graph_pool_handle)
@@ -17,7 +17,7 @@ def contenders(
     layer: Layer, direction: str, calls: int
 ) -> dict[str, tuple[Callable[[], object], Callable[[], np.ndarray]]]:
     """One for each layout. Several `calls` run on the GPU, in a CUDA graph; one runs on the CPU."""
-    use_fastest_exact_settings()
+    use_fastest_settings()
     device = "cuda" if calls > 1 else "cpu"
     tensors = [torch.from_numpy(array).to(device).permute(0, 3, 1, 2) for array in layer.arrays()]
     geometry = [layer.stride] * 2, [layer.filter // 2] * 2, [1, 1], False, [0, 0], layer.groups
