@@ -127,7 +127,7 @@ class _Rewrite:
         lead, info = self._rows.get(newest), self._infos[node.output]
         if lead is None or self._narrowest[node.output] > lead.width:
             return False
-        if not all(self._is_in_whole_rows(value) for value in values):
+        if not (info.shape[-1] and all(self._is_in_whole_rows(value) for value in values)):
             return False
         count = self._count(lead)
         if tables.is_in_order(lead.table, count) or not tables.is_permutation(lead.table, count):

@@ -126,6 +126,11 @@ def test_a_pad_joins_the_moves_around_it():
     assert not {"fill", "copy"} & set(kernels)
 
 
+def test_a_roll_of_the_last_axis_may_have_an_empty_part():
+    body = f"{roll('x', 'a', 'one', 'one')} {roll('a', 'b', 'back', 'zero')} y = Relu(b)"
+    assert kernels_of(body)
+
+
 def test_a_single_move_stays_a_strided_copy():
     assert "gather" not in kernels_of("t = Transpose<perm=[0,2,1,3]>(x) y = MatMul(t, w)")
 
