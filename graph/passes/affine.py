@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from weftcl.core.data_types import Array
+from weftcl.core.data_types import Array, DataType
 from weftcl.core.operation_info import ElementwiseOperation
 from weftcl.graph.ir.digests import derived
 from weftcl.graph.ir.graph import Graph, Node
@@ -17,6 +17,9 @@ from weftcl.graph.ir.operators import ActivatedOperator, Trait
 from weftcl.graph.ir.operators.elementwise import Activation, BatchNormalization, Elementwise
 from weftcl.graph.ir.ranges import Precision, is_moderate
 from weftcl.graph.passes.activations import Chain, Line
+
+# Half rounds a shift of this size by 4e-3, which is left over once the product has cancelled it.
+_LARGEST_HALF_SHIFT = 16
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,9 @@ def as_multiply_add(graph: Graph, node: Node) -> Node | None:
     if not (isinstance(operator, BatchNormalization) and operator.precision is Precision.BOUNDED):
         return None
     if not ((affine := _affine_of(graph, node)) and _may_follow(0.0, affine, node)):
+        return None
+    is_half = graph.infos[node.output].data_type is DataType.F16
+    if is_half and np.any(np.abs(affine.centre * affine.scale) > _LARGEST_HALF_SHIFT):
         return None
     if not (constants := _add_constants(graph, node, gamma=affine.scale, beta=affine.of(0.0))):
         return None

@@ -41,3 +41,14 @@ def test_before_a_wider_filter_it_is_one_multiply_add():
 
 def test_a_large_mean_is_still_subtracted_first():
     assert "batch_norm" in kernels_of(mean=1e5, target="nvidia")
+
+
+def test_a_constant_channel_still_cancels_its_mean_in_half():
+    mean, ones = np.linspace(0.3, 0.8, 16, dtype=np.float32), np.ones(16, np.float32)
+    constants = {"w": np.zeros((16, 16, 1, 1), np.float32), "v": normal(16, 16, 1, 1)}
+    constants |= {"gamma": ones, "beta": ones / 10, "mean": mean, "var": 0 * ones}
+    body = """a = Conv(x, w, mean) n = BatchNormalization(a, gamma, beta, mean, var)
+        d = Conv(n, v) y = Add(a, d)"""
+    proto = model_of(body, {"x": X}, **constants)
+    (expected,) = run_peer(proto, {"x": X})
+    np.testing.assert_allclose(weftcl.load(proto, dtype="f16")(X), expected, rtol=0, atol=5e-3)
