@@ -36,7 +36,7 @@ short_rows:
       - {shape: [3, 2, 24], order: [0, 2, 1]}
       - {shape: [3, 5, 8], order: [2, 1, 0]}
       - {shape: [1, 3, 224, 224], order: [0, 2, 3, 1]}
-    dtype: [f16, f32, qasymm8]
+    dtype: [f16, f32, u8]
     tensor_padding: [none, aligned]
 
 cast:

@@ -6,6 +6,8 @@ quick:
     - {op: reduction, operation: sum, shape: [3, 2, 19], axes: [0, 2], dtype: s64, target: cpu}
     - {op: layer_normalization, shape: [2, 3, 35], gamma: [35], beta: [35], target: cpu}
     - {op: rms_normalization, shape: [2, 3, 136], affine: [gamma], target: generic, dtype: f16}
+    # On a device without tensor cores, this is one more case of the kernel for any row.
+    - {op: layer_normalization, shape: [3, 24], target: nvidia, dtype: f16}
     - {op: group_normalization, shape: [2, 3, 4, 6], num_groups: 2, affine: [gamma], target: generic}
     - {op: local_response, shape: [2, 3, 4, 6], size: 3, alpha: 0.5, target: cpu}
 

@@ -141,7 +141,7 @@ def test_a_model_beyond_the_devices_memory_is_refused_before_allocating(model, m
     [
         ("missing.tflite", {}, "no file missing.tflite.*mobilenet_v1"),
         (7, {}, "of type int"),
-        ("mobilenet_v1", {"dtype": "f64"}, "'f32', 'f16' or None"),
+        ("mobilenet_v1", {"dtype": "f64"}, "'f32', 'f16', 'tf32' or None"),
         ("mobilenet_v1", {"target": "mali"}, "BIFROST"),
     ],
 )

@@ -89,7 +89,7 @@ def test_a_failed_call_leaves_the_state_as_it_was(model, monkeypatch):
     with pytest.raises(ConfigurationError, match="input 'sum' holds int64"):
         session.run({"x": x, "sum": np.zeros((2, 3), np.int64)})
 
-    def fail(*arguments):
+    def fail(*arguments, **options):
         raise DeviceError("out of memory")
 
     with monkeypatch.context() as patch:
