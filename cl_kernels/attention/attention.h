@@ -36,12 +36,14 @@ typedef int4 Extents;
 #  define MASK_PARAMS INPUT(MASK_T) mask, const Heads mask_heads, const int2 mask_steps,
 #  define MASK_ROW(item, head, row) (mask + row_start(mask_heads, (item) % mask_steps.x, head, row))
 #  define MASK_STEP mask_steps.y
+#  define ROWS_SHARE_MASK (mask_heads.s3 == 0 && (GROUP == 1 || mask_heads.s2 == 0))
 #else
 #  define MASKED 0
 #  define MASK_PARAMS
 #  define MASK_T T
 #  define MASK_ROW(item, head, row) 0
 #  define MASK_STEP 0
+#  define ROWS_SHARE_MASK true
 #endif
 
 #define ATTENTION_PARAMS                                                                           \
@@ -63,8 +65,10 @@ typedef const global BITS(MASK_T) * MaskRow;
 #endif
 #ifdef MASKED_SCORE
 #  define APPLY_MASK(score, entry) ((entry) != 0 ? (score) : MASKED_SCORE)
+#  define LEAVES_SCORE(entry) ((entry) != 0)
 #else
 #  define APPLY_MASK(score, entry) ((score) + (entry))
+#  define LEAVES_SCORE(entry) ((entry) == 0)
 #endif
 
 // What is taken from the scores before exp. Until a row meets a key, its terms must be 0, not NaN.

@@ -219,12 +219,12 @@ rotary:
   - {vector: 8, pairs: 128, rows: 64}
 
 attention_registers:
-  - {vector: 8, vectors: 2, strip: 6, strips: 24, keys: 128, tasks_per_unit: 6}
+  - {vector: 8, vectors: 3, strip: 4, block_vectors: 24, keys: 128, tasks_per_unit: 6}
   - {when: {vector_width: 4}, vector: 4}
-  - {when: {vector_width: 4, registers: 32, type: [F16, F32]}, vectors: 4}
+  - {when: {vector_width: 4, registers: 32, type: [F16, F32]}, strip: 8}
   - {when: {vector_width: 8, type: F64}, vector: 4}
-  - {when: {vector_width: 16, type: [F16, F32]}, vector: 16, strip: 8, strips: 48, keys: 64}
-  - {when: {size: {min: 129}}, strips: 8, keys: 64}
+  - {when: {vector_width: 16, type: [F16, F32]}, vector: 16, strip: 8, block_vectors: 48, keys: 64}
+  - {when: {size: {min: 129}}, block_vectors: 6, keys: 64}
 
 reduction:
   - {vector: 16, team: 1, items: 1} # a whole cache line at each step

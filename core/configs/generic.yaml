@@ -364,10 +364,10 @@ rotary:
 
 attention_registers:
   - vector: 4
-    vectors: 1 # width of the register tile
-    strip: 4 # its rows
-    strips: 1 # the most that a work-item takes
-    keys: 16 # packed at a time; a multiple of the tile's width
+    vectors: 1 # of rows in the register tile
+    strip: 4 # its keys, or its columns of values
+    block_vectors: 1 # the most that a work-item takes; a multiple of vectors
+    keys: 16 # packed at a time; a multiple of vector and of strip
     tasks_per_unit: 1
 
 # A tile is halved until the device can run it.

@@ -16,6 +16,8 @@ options:
     kernel:
       - {target: cpu}
       - {target: cpu, dtype: f16, device: {vector_width: 16}}
+      - {target: cpu, device: {vector_width: 8}}
+      - {target: cpu, device: {vector_width: 4}}
       - {target: cpu, dtype: f64}
       - {target: generic}
       - {target: valhall, dtype: f16}

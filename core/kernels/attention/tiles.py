@@ -23,7 +23,7 @@ class RegisterTile:
     vector: int
     vectors: int
     strip: int
-    strips: int
+    block_vectors: int
     keys: int
     tasks_per_unit: int
     entry = "attention_registers"
@@ -31,16 +31,17 @@ class RegisterTile:
 
     @property
     def rows(self) -> int:
-        return self.strips * self.strip
+        return self.block_vectors * self.vector
 
     @traced
     def block_rows(self, shape: AttentionShape, device: DeviceInfo) -> int:
         """Equal blocks: as few as keep every compute unit busy, since each packs all the keys."""
-        strips = ceil_div(shape.queries * shape.group, self.strip)
+        vectors = ceil_div(shape.queries * shape.group, self.vector)
+        tiles = ceil_div(vectors, self.vectors)
         heads = max(1, shape.batch * shape.key_heads)
         wanted = ceil_div(self.tasks_per_unit * device.compute_units, heads)
-        blocks = max(1, ceil_div(strips, self.strips), min(wanted, strips // 4))
-        return max(1, ceil_div(strips, blocks)) * self.strip
+        blocks = max(1, ceil_div(tiles, self.block_vectors // self.vectors), min(wanted, tiles))
+        return max(1, ceil_div(tiles, blocks)) * self.vectors * self.vector
 
     def defines(self) -> dict[str, Define]:
         return {
