@@ -14,6 +14,7 @@ gemm:
 
 gemm_registers:
   - pad_rows: true
+  - {when: {variant: INTERLEAVED}, k_unroll: 2}
 
 gemm_blocks:
   - rows: 4
