@@ -14,8 +14,13 @@ INLINE bool in_window(Window window, uint id) {
 //
 // The remainders come from the quotients, not from %. PoCL 5 and 6 note by its address that a value
 // is the same in a whole work-group, then rewrite a % whose quotient is used too. Whatever is next
-// allocated there is not kept for each work-item across a barrier.
+// allocated there is not kept for each work-item across a barrier. NVIDIA's compiler needs the
+// %, from which it learns the range of x and y: without it, a large F32 product takes 4% longer.
 INLINE int4 window_step(Window window, uint id) {
     const uint y = id / (uint)window.s4, z = y / (uint)window.s5;
+#ifdef __NV_CL_C_VERSION
+    return window.lo + (int4)(id % (uint)window.s4, y % (uint)window.s5, z, 0);
+#else
     return window.lo + (int4)(id - y * window.s4, y - z * window.s5, z, 0);
+#endif
 }
