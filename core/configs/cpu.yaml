@@ -112,12 +112,12 @@ gemm_registers:
     vectors: 4
     vector_lhs: true
   - {when: {variant: NATIVE, vector_width: 4, registers: 32, type: F32, n: {min: 9}, m: {min: 2}, specialize: false}, rows: [5]}
-  - {when: {variant: NATIVE, m: {min: 1024}, k: {min: 1024}}, block_bytes: 262144, tasks_per_unit: 32}
-  - {when: {variant: NATIVE, m: {min: 1024}, k: {min: 2048}}, block_depth: 512}
   # AVX-512 reads a panel faster than the L2 cache gives it, so a part of K must fit the L1 cache.
   - when: {<<: &wide_panels {variant: NATIVE, vector_width: 16, type: F32, loader: matrix, n: {min: 49}, k: {min: 256}}, constant_b: true}
     block_depth: 128
   - {when: {<<: *wide_panels, specialize: true}, block_depth: 128}
+  - {when: {variant: NATIVE, m: {min: 1024}, k: {min: 1024}}, block_bytes: 262144, block_depth: 1280, tasks_per_unit: 32}
+  - {when: {variant: NATIVE, m: {min: 1024}, k: {min: 2048}}, block_depth: 512}
 
 block_weights:
   - {panel: 32, item_columns: 16, item_blocks: 256, gather_chunk: 256}
