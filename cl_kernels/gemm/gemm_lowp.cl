@@ -36,6 +36,7 @@
 //   BYTE_PATCHES          1 if a row is a short patch of an image, staged at once and by bytes
 //   ROW_LOOP              1 if the rows share their staging code, which for bytes is long
 //   RHS_ZERO              zb, as packed
+//   AHEAD                 how many bytes ahead a CPU prefetches the right side, or 0
 //   QUAD_UNROLL, STEP_UNROLL    the quads, and the stagings, in one pass of their loops
 
 #include "dot.h"
@@ -194,6 +195,8 @@ INLINE void multiply(IntLanes acc[TILE_M][TILE_VECS], const Staged *left, INPUT(
 INLINE void multiply(IntLanes acc[TILE_M][TILE_VECS], const Staged *left, INPUT(int) right,
                      uint lane) {
     UNROLL_BY(QUAD_UNROLL) for (index_t q = 0; q < DEPTH / 4; q++) {
+        if (AHEAD)
+            prefetch_span(right + q * RHS_STEP + AHEAD / sizeof(int), TILE_N * sizeof(int));
         UNROLL for (int part = 0; part < PARTS; part++) {
             ivec b[TILE_VECS];
             UNROLL for (int j = 0; j < TILE_VECS; j++) {

@@ -145,10 +145,13 @@ gemm_lowp:
     patch_bytes: 160
     row_loop: true
     quad_unroll: 1
+    ahead: 4096
     block_rows: 64
     block_columns: 1024
     tasks_per_unit: 8
   - {when: {dot: VNNI}, dot: VNNI}
+  # Each share of the columns stages the rows again, which for an image's patches costs too much.
+  - {when: {tensor_cores: false, loader: matrix}, uncut_rows: 8}
   # Each load from an image finds its tap anew, so a few wide ones are worth some wasted products.
   - {when: {tensor_cores: false, loader: image}, load_bytes: [16, 8, 4], load_cost: 100}
   - {when: {tensor_cores: false, loader: image, dot: VNNI}, load_cost: 400}

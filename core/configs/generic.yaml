@@ -195,6 +195,8 @@ gemm_lowp: # also: tensor_cores, dot (the device's capability)
     row_loop: false # rows of single bytes share their staging code, and so lie in memory
     quad_unroll: 4 # quads in one pass of the inner loop
     step_unroll: 1 # stagings in one pass of the outer loop
+    ahead: 0 # bytes that a CPU prefetches
+    uncut_rows: 0 # with at most this many tiles of rows, only the columns are shared out
     block_rows: 1 # the most tiles that a work-item computes, down and across
     block_columns: 1
     tasks_per_unit: 1 # blocks shrink until each compute unit has this many

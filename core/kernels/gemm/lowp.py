@@ -40,6 +40,8 @@ class LowpTile:
     row_loop: bool
     quad_unroll: int
     step_unroll: int
+    ahead: int
+    uncut_rows: int
     block_rows: int
     block_columns: int
     tasks_per_unit: int
@@ -117,6 +119,9 @@ class LowpTile:
         row_tiles, column_tiles = ceil_div(product.m, self.rows), ceil_div(product.n, self.columns)
         wanted = ceil_div(self.tasks_per_unit * device.compute_units, max(1, product.batches))
         rows = max(1, min(self.block_rows, row_tiles // wanted))
+        # Were a few rows shared out, every unit would spend its time reading all the weights.
+        if 0 < row_tiles <= self.uncut_rows and column_tiles >= device.compute_units:
+            rows = row_tiles
         parts = max(
             ceil_div(column_tiles, self.block_columns),
             ceil_div(wanted, max(1, ceil_div(row_tiles, rows))),
@@ -246,6 +251,7 @@ class LowpGEMMKernel(Kernel):
             "RAGGED_K": runs.k % tile.depth != 0,
             "QUAD_UNROLL": tile.quad_unroll,
             "STEP_UNROLL": tile.step_unroll,
+            "AHEAD": tile.ahead,
             "BLOCK_M": (Extent if tile.block_rows > 1 else fixed)(self._block[0]),
             "BLOCK_N": (Extent if tile.block_columns > 1 else fixed)(self._block[1]),
             "LHS_ZERO": zero_point(lhs.info),
