@@ -84,8 +84,10 @@ def hot_loop(multiply_adds: Sequence[int], branches: Iterable[tuple[int, int]]) 
     """Of the loops that hold no other, the one with the most multiply-adds.
 
     The arguments are each instruction's multiply-adds, and each branch's index and target's index.
-    If no such loop multiplies, the whole kernel stands for one.
+    The whole kernel stands for one if no such loop has a sixteenth of its multiply-adds: the loop
+    that mattered was then unrolled, and what is left is an epilogue's.
     """
     bodies = [multiply_adds[loop] for loop in inner_loops(branches)]
-    body = max(filter(any, bodies), key=sum, default=multiply_adds)
+    large = (body for body in bodies if 16 * sum(body) >= sum(multiply_adds))
+    body = max(large, key=sum, default=multiply_adds)
     return Loop(len(body), sum(body)) if any(body) else None
