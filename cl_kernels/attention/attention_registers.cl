@@ -33,13 +33,18 @@ typedef struct {
     MaskRow mask[VEC];
 } Rows;
 
-// Each round sorts the even lanes of two vectors from the odd ones.
+// Each round sorts the even lanes of two vectors from the odd ones. Oclgrind crashes on `.even`.
 INLINE void transpose_square(vec square[VEC]) {
     UNROLL_BY(1) for (int round = 1; round < VEC; round *= 2) {
         vec sorted[VEC];
-        UNROLL for (int i = 0; i < VEC / 2; i++) {
-            sorted[i] = (vec)(square[2 * i].even, square[2 * i + 1].even);
-            sorted[VEC / 2 + i] = (vec)(square[2 * i].odd, square[2 * i + 1].odd);
+        UNROLL for (int i = 0; i < VEC; i++) {
+            const Lanes low = {square[2 * i % VEC]}, high = {square[2 * i % VEC + 1]};
+            Lanes both;
+            UNROLL for (int x = 0; x < VEC / 2; x++) {
+                both.lane[x] = low.lane[2 * x + 2 * i / VEC];
+                both.lane[VEC / 2 + x] = high.lane[2 * x + 2 * i / VEC];
+            }
+            sorted[i] = both.all;
         }
         UNROLL for (int i = 0; i < VEC; i++) square[i] = sorted[i];
     }
