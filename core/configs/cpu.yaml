@@ -231,6 +231,8 @@ attention_registers:
   - {when: {vector_width: 4, registers: 32, type: [F16, F32]}, strip: 8}
   - {when: {vector_width: 8, type: F64}, vector: 4}
   - {when: {vector_width: 16, type: [F16, F32]}, vector: 16, strip: 8, block_vectors: 48, keys: 64}
+  # A block lies on its thread's stack, of which these take at most half a megabyte.
+  - {when: {size: {min: 65}}, block_vectors: 24}
   - {when: {size: {min: 129}}, block_vectors: 6, keys: 64}
 
 reduction:
